@@ -1,0 +1,148 @@
+# The GPUGUARD_* settings at configure time.
+
+# Sets <out> to GPUGUARD_<name>: the CMake variable, else the environment variable, else "".
+function(_gpuguard_setting out name)
+  set(value "${GPUGUARD_${name}}")
+  if(value STREQUAL "")
+    set(value "$ENV{GPUGUARD_${name}}")
+  endif()
+  string(STRIP "${value}" value)
+  set(${out} "${value}" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to ON or OFF if <text> is one of CMake's spellings of those, else to "".
+function(_gpuguard_read_switch out text)
+  string(TOUPPER "${text}" text)
+  if(text MATCHES "^(1|ON|YES|TRUE|Y)$")
+    set(${out} ON PARENT_SCOPE)
+  elseif(text MATCHES "^(0|OFF|NO|FALSE|N)$")
+    set(${out} OFF PARENT_SCOPE)
+  else()
+    set(${out} "" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Sets <out> to the ON or OFF that GPUGUARD_<name> holds, or to <default>.
+function(_gpuguard_switch out name default)
+  _gpuguard_setting(text ${name})
+  _gpuguard_read_switch(value "${text}")
+  if(text STREQUAL "")
+    set(value ${default})
+  elseif(value STREQUAL "")
+    _gpuguard_bad_input(
+      GpuGuard
+      "GPUGUARD_${name} is '${text}', but must be ON or OFF."
+      "-DGPUGUARD_${name}=OFF"
+    )
+  endif()
+  set(${out} ${value} PARENT_SCOPE)
+endfunction()
+
+function(_gpuguard_enabled out)
+  _gpuguard_switch(enabled ENABLE ON)
+  set(${out} ${enabled} PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to whether GPUGUARD_<name> (STRICT or IGNORE) is ON or lists finding <id>.
+function(_gpuguard_setting_covers out name id)
+  _gpuguard_setting(text ${name})
+  _gpuguard_read_switch(covers "${text}")
+  if(covers STREQUAL "")
+    string(TOLOWER "${text}" ids)
+    string(REGEX REPLACE "[, \t]+" ";" ids "${ids}")
+    set(covers OFF)
+    if(id IN_LIST ids)
+      set(covers ON)
+    endif()
+  endif()
+  set(${out} ${covers} PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to "" if GPUGUARD_DEVICES is unset, to "none", or to a list of <architecture>:<MiB>.
+function(_gpuguard_described_devices out)
+  _gpuguard_setting(text DEVICES)
+  string(TOLOWER "${text}" entries)
+  if(entries STREQUAL "" OR entries STREQUAL "none")
+    set(${out} "${entries}" PARENT_SCOPE)
+    return()
+  endif()
+  string(REPLACE "," ";" entries "${entries}")
+  set(devices "")
+  foreach(entry IN LISTS entries)
+    set(problem "'${entry}' is not <architecture>:<memory>")
+    if(entry MATCHES "^ *(sm_?)?([1-9][0-9]?)\\.?([0-9]) *:(.*)$")
+      set(architecture "${CMAKE_MATCH_2}${CMAKE_MATCH_3}")
+      _gpuguard_read_size(mib "${CMAKE_MATCH_4}")
+      if(mib MATCHES "^[1-9][0-9]*$")
+        list(APPEND devices "${architecture}:${mib}")
+        continue()
+      elseif(mib STREQUAL "")
+        set(problem "the memory in '${entry}' ${mib_problem}")
+      else()
+        set(problem "the memory in '${entry}' must be a size above zero")
+      endif()
+    endif()
+    _gpuguard_bad_input(
+      GpuGuard
+      "GPUGUARD_DEVICES is '${text}': ${problem}."
+      "GPUGUARD_DEVICES=90:80GiB,86:8000MiB   (or none)"
+    )
+  endforeach()
+  set(${out} "${devices}" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to GPUGUARD_DRIVER as <major>.<minor>, or to "" if it is unset.
+function(_gpuguard_described_driver out)
+  _gpuguard_setting(text DRIVER)
+  if(text MATCHES "^([1-9][0-9]?)$")
+    set(text "${CMAKE_MATCH_1}.0")
+  elseif(text MATCHES "^([1-9][0-9]?\\.[0-9][0-9]?)(\\.[0-9]+)?$")
+    set(text "${CMAKE_MATCH_1}")
+  elseif(NOT text STREQUAL "")
+    _gpuguard_bad_input(
+      GpuGuard
+      "GPUGUARD_DRIVER is '${text}', but must be the CUDA version that nvidia-smi shows."
+      "GPUGUARD_DRIVER=13.0"
+    )
+  endif()
+  set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+# Rejects a malformed setting now, rather than when the first test runs.
+function(_gpuguard_check_settings)
+  _gpuguard_described_devices(devices)
+  _gpuguard_described_driver(driver)
+  _gpuguard_setting(context CONTEXT_MEMORY)
+  if(NOT context STREQUAL "")
+    _gpuguard_parse_size(context GpuGuard GPUGUARD_CONTEXT_MEMORY "${context}")
+  endif()
+  _gpuguard_setting(scheduler SCHEDULER)
+  string(TOLOWER "${scheduler}" lower)
+  if(NOT lower MATCHES "^(auto|spec|locks)?$")
+    _gpuguard_bad_input(
+      GpuGuard
+      "GPUGUARD_SCHEDULER is '${scheduler}', but must be auto, spec or locks."
+      "-DGPUGUARD_SCHEDULER=locks"
+    )
+  endif()
+  foreach(name IN ITEMS WAIT_TIMEOUT PROBE_TIMEOUT)
+    _gpuguard_setting(seconds ${name})
+    if(NOT seconds MATCHES "^([0-9]+(\\.[0-9]+)? *s?)?$")
+      _gpuguard_bad_input(
+        GpuGuard
+        "GPUGUARD_${name} is '${seconds}', but must be a number of seconds."
+        "-DGPUGUARD_${name}=60"
+      )
+    endif()
+  endforeach()
+  foreach(name IN ITEMS STRICT IGNORE)
+    _gpuguard_setting(ids ${name})
+    if(NOT ids MATCHES "^[-A-Za-z0-9_.,; \t]*$")
+      _gpuguard_bad_input(
+        GpuGuard
+        "GPUGUARD_${name} is '${ids}', but must be ON, OFF or a list of finding ids."
+        "-DGPUGUARD_${name}=cuda-arch-missing,gpu-not-found"
+      )
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,34 @@
+# Quoting that keeps arbitrary text intact in generated files.
+
+# Sets <out> to <text> as a JSON string, quotes included.
+function(_gpuguard_json_string out text)
+  string(REPLACE "\\" "\\\\" text "${text}")
+  string(REPLACE "\"" "\\\"" text "${text}")
+  string(REPLACE "\n" "\\n" text "${text}")
+  string(ASCII 1 first)
+  string(ASCII 31 last)
+  while(text MATCHES "[${first}-${last}]")
+    string(HEX "${CMAKE_MATCH_0}" code)
+    string(REPLACE "${CMAKE_MATCH_0}" "\\u00${code}" text "${text}")
+  endwhile()
+  set(${out} "\"${text}\"" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to <text> as a quoted CMake argument.
+function(_gpuguard_cmake_string out text)
+  string(REGEX REPLACE "([\\\"$])" "\\\\\\1" text "${text}")
+  string(REPLACE "\r" "\\r" text "${text}")
+  set(${out} "\"${text}\"" PARENT_SCOPE)
+endfunction()
+
+# Writes <text> to <path> unless it is already there, so that time stamps mean something.
+function(_gpuguard_write_file path text)
+  if(EXISTS "${path}")
+    file(READ "${path}" old)
+    if(old STREQUAL text)
+      return()
+    endif()
+  endif()
+  file(WRITE "${path}.tmp" "${text}")
+  file(RENAME "${path}.tmp" "${path}")
+endfunction()

@@ -1,0 +1,34 @@
+"""Fixtures shared by the configure-and-run cases."""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Project, run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def built(variable, source, tmp_path_factory):
+    """The build directory that ctest names in `variable`; under bare pytest, a fresh build."""
+    if variable in os.environ:
+        return Path(os.environ[variable])
+    binary = tmp_path_factory.mktemp(source.name)
+    run("cmake", "-S", source, "-B", binary)
+    run("cmake", "--build", binary, "--parallel", "2")
+    return binary
+
+
+@pytest.fixture(scope="session")
+def standin(tmp_path_factory):
+    """The directory of the stand-in driver: put it on LD_LIBRARY_PATH and set STANDIN_GPUS."""
+    return built("TEST_STANDIN_DIR", ROOT / "fixtures" / "driver", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def companion(tmp_path_factory):
+    """The gpuguard program."""
+    return built("TEST_COMPANION_DIR", ROOT / "src", tmp_path_factory) / "gpuguard"
