@@ -4,6 +4,7 @@ project(GpuGuardFft LANGUAGES CXX)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
 endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
 enable_testing()
 
 # The GpuGuard that this example came with or, in a copy of the example, an installed one.
