@@ -123,6 +123,8 @@ class Project:
             *args,
             **options,
         )
+        # CMake 4.4 renamed both options, and says so; older releases know only these names.
+        result.stderr = re.sub(r"(?m)^The \S+ option is deprecated\..*\n", "", result.stderr)
         if result.code == 0:
             for block in re.split(r"^(?=CMake )", result.stderr, flags=re.MULTILINE):
                 assert not block.strip() or "gpuguard: " in block, f"unexpected stderr:\n{block}"

@@ -74,6 +74,31 @@ function(_gpuguard_probe_build name)
   set(${name}_LOG "${log}" PARENT_SCOPE)
 endfunction()
 
+# Kills the processes that inherited the environment entry <mark> from a probe. CMake's own kill
+# misses those that left the probe's process tree, as the daemons of an MPI launcher do.
+function(_gpuguard_probe_end_survivors mark)
+  if(NOT EXISTS /proc/self/environ)
+    return()
+  endif()
+  # More than one round, because a survivor may fork between the search and the kill.
+  foreach(round RANGE 4)
+    execute_process(
+      COMMAND sh -c "grep -lsF ${mark} /proc/[0-9]*/environ"
+      TIMEOUT 5
+      OUTPUT_VARIABLE files
+      ERROR_QUIET
+    )
+    string(REGEX MATCHALL "[0-9]+" survivors "${files}")
+    if("${survivors}" STREQUAL "")
+      break()
+    endif()
+    execute_process(
+      COMMAND sh -c [[kill -9 "$@"]] sh ${survivors}
+      ERROR_QUIET
+    )
+  endforeach()
+endfunction()
+
 # _gpuguard_probe_run(<name> COMMAND <argument>... [ENVIRONMENT <name=value>...]
 #   [DEPENDS <file or text>...] [HOST_TOOL])
 #
@@ -103,7 +128,16 @@ function(_gpuguard_probe_run name)
     file(MAKE_DIRECTORY "${directory}")
     set(prefix "")
     if(DEFINED arg_ENVIRONMENT AND CMAKE_HOST_UNIX)
-      set(prefix env ${arg_ENVIRONMENT})
+      # Without the shell, env would take a program with "=" in its path for one more variable.
+      set(
+        prefix
+        env
+        ${arg_ENVIRONMENT}
+        /bin/sh
+        -c
+        [[exec "$@"]]
+        sh
+      )
     elseif(DEFINED arg_ENVIRONMENT)
       set(prefix "${CMAKE_COMMAND}" -E env ${arg_ENVIRONMENT})
     endif()
@@ -111,6 +145,8 @@ function(_gpuguard_probe_run name)
     if(CMAKE_HOST_UNIX)
       set(no_input INPUT_FILE /dev/null)
     endif()
+    string(MD5 mark "${log}")
+    set(ENV{_GPUGUARD_PROBE} ${mark})
     # A file, not a pipe: a process that outlives the probe would hold a pipe open.
     execute_process(
       COMMAND ${prefix} ${arg_COMMAND}
@@ -121,8 +157,10 @@ function(_gpuguard_probe_run name)
       ERROR_FILE "${log}"
       ${no_input}
     )
+    unset(ENV{_GPUGUARD_PROBE})
     if(result MATCHES "timeout")
       set(result timeout)
+      _gpuguard_probe_end_survivors(_GPUGUARD_PROBE=${mark})
     endif()
     set(_GPUGUARD_RUN_${name} "${key}" CACHE INTERNAL "What this probe's result depends on")
     set(_GPUGUARD_RUN_${name}_RESULT "${result}" CACHE INTERNAL "This probe's result")
