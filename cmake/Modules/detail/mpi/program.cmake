@@ -1,0 +1,90 @@
+# Builds the MPI probe as the project builds its own programs, and reads the probe's answers.
+
+# Sets <out> to the first enabled language whose MPI target this directory sees, or to "".
+function(_gpuguard_mpi_language out)
+  set(${out} "" PARENT_SCOPE)
+  foreach(language IN ITEMS C CXX Fortran)
+    if(CMAKE_${language}_COMPILER_LOADED AND TARGET MPI::MPI_${language})
+      set(${out} ${language} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+# Sets <out> to mpi.h, then to the headers beside it that tell of Open MPI's CUDA support.
+function(_gpuguard_mpi_headers out language)
+  get_property(directories TARGET MPI::MPI_${language} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
+  set(headers "")
+  # When the compiler is MPI's wrapper, the directory is an implicit one.
+  foreach(directory IN LISTS directories CMAKE_${language}_IMPLICIT_INCLUDE_DIRECTORIES)
+    if(EXISTS "${directory}/mpi.h")
+      foreach(
+        name
+        IN
+        ITEMS
+          mpi.h
+          mpi-ext.h
+          openmpi/mpiext/mpiext_cuda_c.h
+          openmpi/ompi/mpiext/cuda/c/mpiext_cuda_c.h
+      )
+        if(EXISTS "${directory}/${name}")
+          list(APPEND headers "${directory}/${name}")
+        endif()
+      endforeach()
+      break()
+    endif()
+  endforeach()
+  set(${out} "${headers}" PARENT_SCOPE)
+endfunction()
+
+# Sets mpi_program ("" if it did not build), mpi_headers, mpi_libraries, and mpi_depends, which
+# changes when the installation or the user's MPI settings do.
+function(_gpuguard_mpi_build_program language)
+  set(target MPI::MPI_${language})
+  _gpuguard_mpi_headers(headers ${language})
+  get_property(libraries TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+  set(usage "")
+  foreach(kind IN ITEMS INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS LINK_OPTIONS)
+    get_property(value TARGET ${target} PROPERTY INTERFACE_${kind})
+    string(APPEND usage "${value}\n")
+  endforeach()
+  _gpuguard_file_stamp(files ${headers} ${libraries})
+  string(MD5 installation "${usage}${files}")
+
+  set(source mpi_probe.c)
+  if(language STREQUAL "Fortran")
+    set(source mpi_probe.f90)
+  endif()
+  # The project's -Werror is not meant for the probe.
+  set(quiet "")
+  if(CMAKE_${language}_COMPILER_ID MATCHES "GNU|Clang|Intel|NVHPC")
+    set(quiet -w)
+  endif()
+  _gpuguard_probe_build(
+    mpi
+    LANGUAGE ${language}
+    SOURCE ${source}
+    COMPILE_DEFINITIONS ${quiet}
+    LINK_LIBRARIES ${target}
+    DEPENDS ${installation}
+  )
+
+  execute_process(COMMAND "${CMAKE_COMMAND}" -E environment OUTPUT_VARIABLE environment)
+  set(families "OMPI|OPAL|PRTE|PMIX|MPICH|MPIR|HYDRA|I_MPI|MV2|MVP|UCX|FI")
+  string(REGEX MATCHALL "\n(${families})_[^\n]*" settings "\n${environment}")
+  list(SORT settings)
+  string(MD5 depends "${installation}${settings}")
+
+  set(mpi_program "${mpi_PROGRAM}" PARENT_SCOPE)
+  set(mpi_headers "${headers}" PARENT_SCOPE)
+  set(mpi_libraries "${libraries}" PARENT_SCOPE)
+  set(mpi_depends ${depends} PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to every answer to <key> in <output>: one for each rank. Launchers may tag the lines.
+function(_gpuguard_mpi_answers out key output)
+  string(REGEX MATCHALL "gpuguard-mpi ${key}=[^\r\n]*" answers "${output}")
+  list(TRANSFORM answers REPLACE "^gpuguard-mpi ${key}=" "")
+  list(TRANSFORM answers STRIP)
+  set(${out} "${answers}" PARENT_SCOPE)
+endfunction()

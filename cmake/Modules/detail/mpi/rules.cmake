@@ -1,0 +1,160 @@
+# Applies the declared rules to the library. Reads mpi_implementation, mpi_version, mpi_name,
+# mpi_language, mpi_uses, and mpi_<word> for each trait and probe.
+
+function(_gpuguard_mpi_read_shipped_rules)
+  set(_gpuguard_reading_shipped_rules ON)
+  _gpuguard_root(root)
+  # The brackets keep wildcards in the path literal.
+  string(REGEX REPLACE "[][*?]" "[\\0]" root "${root}")
+  file(GLOB files "${root}/cmake/rules/*.cmake")
+  foreach(file IN LISTS files)
+    include("${file}")
+  endforeach()
+endfunction()
+
+# Sets <out> to whether the library has the defect in rule_*: yes, no, maybe (a note's worth of
+# suspicion) or untested; and <out>_evidence to a sentence on how that is known.
+function(_gpuguard_mpi_match_rule out)
+  set(${out} no PARENT_SCOPE)
+  set(probed "")
+  if(NOT rule_PROBE STREQUAL "")
+    set(probed "${mpi_${rule_PROBE}}")
+  endif()
+  _gpuguard_in_ranges(in_range "${mpi_version}" ${rule_VERSIONS})
+  _gpuguard_describe_ranges(ranges ${rule_VERSIONS})
+  set(match yes)
+  set(evidence "")
+  if(NOT ranges STREQUAL "")
+    set(evidence " Affected releases: ${ranges}.")
+  endif()
+
+  if(probed STREQUAL "ok")
+    return()
+  elseif(probed STREQUAL "defect")
+    string(PREPEND evidence " A test program showed it here.")
+  elseif(ranges STREQUAL "")
+    set(match untested)
+  elseif(NOT in_range)
+    return()
+  elseif(probed STREQUAL "unknown")
+    string(APPEND evidence " This build could not be tested, and may carry a backported fix.")
+    if(mpi_language STREQUAL "Fortran")
+      # The Fortran probe leaves out the calls that only C can make.
+      set(match maybe)
+    endif()
+  endif()
+
+  foreach(trait IN LISTS rule_WHEN)
+    if(mpi_${trait} STREQUAL "no")
+      return()
+    elseif(
+      mpi_${trait} STREQUAL "unknown"
+      AND match STREQUAL "yes"
+      AND NOT probed STREQUAL "defect"
+    )
+      set(match maybe)
+      string(APPEND evidence " Only ${trait} builds have it, and this one may not be one.")
+    endif()
+  endforeach()
+  set(${out} ${match} PARENT_SCOPE)
+  set(${out}_evidence "${evidence}" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to the remedies in rule_*, one a line.
+function(_gpuguard_mpi_rule_fix out)
+  set(fix "")
+  if(NOT rule_FIXED_IN STREQUAL "")
+    list(JOIN rule_FIXED_IN " or " versions)
+    string(APPEND fix "Upgrade to ${versions}, or later.\n")
+  endif()
+  if(NOT rule_WORKAROUND STREQUAL "")
+    string(APPEND fix "${rule_WORKAROUND}\n")
+  endif()
+  if(NOT rule_ENVIRONMENT STREQUAL "")
+    list(JOIN rule_ENVIRONMENT " " settings)
+    string(APPEND fix "To work around it, run programs with ${settings}\n")
+  endif()
+  string(STRIP "${fix}" fix)
+  set(${out} "${fix}" PARENT_SCOPE)
+endfunction()
+
+# Reports rule <id> if it applies. Sets <out> to what it means for this project: pass, fail or unknown.
+function(_gpuguard_mpi_apply_rule out id)
+  set(${out} pass PARENT_SCOPE)
+  get_property(implementation GLOBAL PROPERTY _GPUGUARD_RULE_${id}_IMPLEMENTATION)
+  if(NOT implementation STREQUAL mpi_implementation)
+    return()
+  endif()
+  foreach(
+    field
+    IN
+    ITEMS PROBE SEVERITY SYMPTOM WORKAROUND ENVIRONMENT SOURCE
+  )
+    get_property(value GLOBAL PROPERTY _GPUGUARD_RULE_${id}_${field})
+    set(rule_${field} "${value}")
+  endforeach()
+  foreach(field IN ITEMS VERSIONS WHEN USES FIXED_IN)
+    get_property(value GLOBAL PROPERTY _GPUGUARD_RULE_${id}_${field})
+    string(REPLACE "\;" ";" rule_${field} "${value}")
+  endforeach()
+  _gpuguard_mpi_match_rule(match)
+  if(match STREQUAL "no")
+    return()
+  endif()
+
+  set(relevant OFF)
+  foreach(feature IN LISTS rule_USES)
+    if(feature IN_LIST mpi_uses OR feature STREQUAL "host-buffers")
+      set(relevant ON)
+    endif()
+  endforeach()
+  set(severity note)
+  if(NOT relevant AND NOT rule_USES STREQUAL "")
+    list(JOIN rule_USES " or " features)
+    string(APPEND match_evidence " It matters only to projects that use ${features}.")
+  elseif(NOT match STREQUAL "yes")
+    set(${out} unknown PARENT_SCOPE)
+  elseif(NOT rule_SEVERITY STREQUAL "note")
+    set(severity warning)
+    set(${out} fail PARENT_SCOPE)
+  endif()
+  if(match STREQUAL "untested")
+    return()
+  endif()
+
+  if(rule_SEVERITY STREQUAL "error")
+    set(GPUGUARD_STRICT ON)
+  endif()
+  _gpuguard_mpi_rule_fix(fix)
+  list(JOIN rule_SOURCE ", " sources)
+  _gpuguard_finding(
+    ID ${id}
+    SEVERITY ${severity}
+    MESSAGE "${mpi_name} has a known defect. ${rule_SYMPTOM}${match_evidence} Source: ${sources}"
+    FIX "${fix}"
+  )
+endfunction()
+
+function(_gpuguard_mpi_apply_rules)
+  _gpuguard_mpi_read_shipped_rules()
+  get_property(ids GLOBAL PROPERTY _GPUGUARD_RULES)
+  set(results "")
+  foreach(id IN LISTS ids)
+    _gpuguard_mpi_apply_rule(result ${id})
+    list(APPEND results ${result})
+  endforeach()
+
+  set(build_yes ", CUDA-aware")
+  set(build_no ", not CUDA-aware")
+  set(build_unknown "")
+  set(library "${mpi_name}${build_${mpi_cuda-aware}}")
+  if(mpi_implementation STREQUAL "unknown")
+    _gpuguard_verdict(mpi-library unknown "${library}, so no rule could be applied")
+  elseif("fail" IN_LIST results)
+    _gpuguard_verdict(mpi-library fail "${library}, has a known defect")
+  elseif("unknown" IN_LIST results)
+    _gpuguard_verdict(mpi-library unknown "${library}; some defects could not be ruled out")
+  else()
+    _gpuguard_verdict(mpi-library pass "${library}")
+  endif()
+endfunction()

@@ -1,0 +1,106 @@
+"""Launchers that hang, queue, refuse or start separate worlds."""
+
+import os
+import shlex
+import time
+from pathlib import Path
+
+import pytest
+from harness import CMAKE_RELEASES, ROOT
+
+LAUNCHERS = ROOT / "fixtures" / "mpi-launchers"
+
+
+@pytest.fixture(autouse=True)
+def healthy_project(project, mpi):
+    mpi.openmpi("4.1.6")
+    project.lists("find_package(MPI REQUIRED)\ngpuguard_check_mpi()", "C")
+
+
+def using(launcher):
+    return f"-DMPIEXEC_EXECUTABLE={LAUNCHERS / launcher}"
+
+
+def verdict(project):
+    return project.report["checks"]["mpi-launcher"]["result"]
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def test_one_launch_serves_until_something_changes(project, mpi):
+    project.configure(*mpi.options)
+    project.configure()
+    assert verdict(project) == "pass"
+    assert len(mpi.log.read_text().splitlines()) == 1
+    project.configure(env={"OMPI_MCA_pml": "ob1"})
+    assert len(mpi.log.read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("cmake", [CMAKE_RELEASES[0], CMAKE_RELEASES[-1]])
+def test_a_hung_launcher_costs_one_limit_and_leaves_nothing(project, mpi, cmake):
+    project.use_cmake(cmake).configure(*mpi.options, "-DGPUGUARD_ENABLE=OFF")
+    start = time.monotonic()
+    project.configure(using("never-returns"), "-DGPUGUARD_ENABLE=ON", "-DGPUGUARD_PROBE_TIMEOUT=2")
+    assert time.monotonic() - start < 30
+    assert verdict(project) == "unknown"
+    assert "did not return" in project.report["findings"][0]["message"]
+    project.configure()
+    processes = mpi.log.read_text().split()
+    assert len(processes) == 3, "the launcher was started more than once"
+    assert [pid for pid in processes if alive(pid)] == []
+
+
+def test_separate_worlds(project, mpi):
+    project.configure(*mpi.options, using("separate-worlds"))
+    fix = shlex.split(project.findings()["mpi-launcher-mismatch"]["fix"])
+    assert fix == [f"-DMPIEXEC_EXECUTABLE={mpi.prefix}/bin/mpiexec"]
+    project.configure(*fix)
+    assert (verdict(project), project.findings()) == ("pass", {})
+
+    # A package whose own launcher does this.
+    (mpi.prefix / "bin" / "mpiexec").write_text((LAUNCHERS / "separate-worlds").read_text())
+    project.configure()
+    assert verdict(project) == "fail"
+    assert "install another build" in project.findings()["mpi-launcher-mismatch"]["fix"]
+
+
+def test_a_failed_launch_is_reported_and_tried_again(project, mpi, tmp_path):
+    (mpi.prefix / "bin" / "mpiexec").unlink()
+    project.configure(*mpi.options, using("refuses"))
+    assert verdict(project) == "unknown"
+    assert [f["id"] for f in project.report["findings"]] == ["mpi-launch-failed"]
+    log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
+    assert str(log) in project.report["findings"][0]["fix"]
+    assert project.report["facts"]["mpi_unsigned_long_minmax"] == "ok"
+
+    # On a cluster, it may be only this host that refuses.
+    log.write_text("")
+    (tmp_path / "sbatch").touch()
+    project.configure(env={"PATH": f"{os.environ['PATH']}:{tmp_path}"})
+    assert "cannot reach the daemon" in log.read_text()
+    assert list(project.findings("note")) == ["mpi-launch-failed"]
+
+
+def test_srun_is_used_only_inside_a_job(project, mpi):
+    project.configure(*mpi.options, using("srun"))
+    assert (verdict(project), project.report["findings"]) == ("unknown", [])
+    assert mpi.log.read_text() == ""
+    project.configure(env={"SLURM_JOB_ID": "7"})
+    assert verdict(project) == "pass"
+
+
+def test_an_old_openmpi_gets_the_root_flag(project, mpi):
+    project.configure(*mpi.options, using("needs-root-flag"))
+    assert (verdict(project), project.findings()) == ("pass", {})
+
+
+def test_ranks_try_no_x_display(project, mpi):
+    flags = '-DMPIEXEC_PREFLAGS=sh -c \'printenv HWLOC_COMPONENTS && exec "$0" "$@"\''
+    project.configure(*mpi.options, flags, env={"HWLOC_COMPONENTS": None})
+    log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
+    assert log.read_text().splitlines().count("-gl") == 2
