@@ -1,0 +1,63 @@
+#[=======================================================================[.rst:
+GpuGuardCuda
+------------
+
+Checks at configure time that the project's kernels will run.
+
+.. command:: gpuguard_check_cuda
+
+  .. code-block:: cmake
+
+    gpuguard_check_cuda()
+
+  At the end of configure, asks the compiler which images each CUDA target in
+  the build will hold, and judges them against every visible GPU and the
+  driver. With a GPU present, a test kernel built with the same flags has the
+  last word. ``GPUGUARD_DEVICES`` and ``GPUGUARD_DRIVER`` describe another
+  machine instead. With no GPU and no description, the answer is "unknown".
+
+  Call it anywhere, before or after the targets exist. Called between setting
+  ``CMAKE_CUDA_ARCHITECTURES`` and ``enable_language(CUDA)``, it also explains a
+  value that would make that step fail.
+
+  Its findings are ``cuda-arch-missing``, ``cuda-ptx-too-new``,
+  ``cuda-arch-unsupported``, ``cuda-native-without-gpu``,
+  ``cuda-driver-too-old`` and ``cuda-kernel-failed``; see ``docs/cuda.md``.
+#]=======================================================================]
+
+include_guard(GLOBAL)
+include("${CMAKE_CURRENT_LIST_DIR}/detail/core.cmake")
+
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.22...4.4)
+
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/architectures.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/compiler.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/expressions.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/findings.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/fixes.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/groups.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/images.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/judge.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/kernel.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/machine.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/preflight.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/usage.cmake")
+
+function(gpuguard_check_cuda)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "")
+  _gpuguard_check_arguments(gpuguard_check_cuda "gpuguard_check_cuda()")
+  _gpuguard_enabled(enabled)
+  if(NOT enabled)
+    return()
+  endif()
+
+  _gpuguard_at_end(_gpuguard_cuda_judge)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  if(NOT CUDA IN_LIST languages)
+    _gpuguard_cuda_preflight()
+  endif()
+endfunction()
+
+cmake_policy(POP)

@@ -1,0 +1,92 @@
+# Asks the CUDA compiler, by a dry run, which images a set of flags gives.
+
+# Sets <out>_status to ok, rejected (an architecture is), no-gpu (native found none) or unknown;
+# <out>_images; <out>_ptx_version, the CUDA version that a driver needs for their PTX; and
+# <out>_detail, the compiler's complaint. Reads the CMAKE_CUDA_* variables that name the compiler.
+function(_gpuguard_cuda_ask_compiler out flags)
+  _gpuguard_root(root)
+  separate_arguments(command NATIVE_COMMAND "${CMAKE_CUDA_COMPILER_ARG1}")
+  list(PREPEND command "${CMAKE_CUDA_COMPILER}")
+  if(CMAKE_CUDA_COMPILER_ID STREQUAL "Clang")
+    list(APPEND command "-###" -x cuda)
+    if(CMAKE_CUDA_COMPILER_LIBRARY_ROOT)
+      list(APPEND command "--cuda-path=${CMAKE_CUDA_COMPILER_LIBRARY_ROOT}")
+    endif()
+  else()
+    list(APPEND command -dryrun)
+    if(CMAKE_CUDA_HOST_COMPILER)
+      list(APPEND command "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
+    endif()
+  endif()
+
+  set(environment "$ENV{NVCC_PREPEND_FLAGS} | $ENV{NVCC_APPEND_FLAGS} | $ENV{NVCC_CCBIN}")
+  set(depends "${flags}")
+  list(TRANSFORM depends REPLACE "^(-optf|--options-file)=" "")
+  if("${flags} ${environment}" MATCHES "native")
+    _gpuguard_cuda_machine_stamp(machine)
+    list(APPEND depends "${machine}")
+  endif()
+  string(MD5 id "${flags}")
+  set(probe cuda_images_${id})
+  _gpuguard_probe_run(
+    ${probe}
+    HOST_TOOL
+    COMMAND ${command} ${flags} -c "${root}/try_compile/cuda_kernel.cu"
+    DEPENDS "${environment}" ${depends}
+  )
+  set(output "${${probe}_OUTPUT}")
+  _gpuguard_cuda_parse_images(images "${output}")
+
+  set(detail "")
+  if(output MATCHES "(fatal +|error): ([^\n]*)")
+    set(detail "${CMAKE_MATCH_2}")
+  endif()
+  string(TOLOWER "${detail}" complaint)
+  if(output MATCHES "Cannot find valid GPU|cannot determine [a-z0-9]+ architecture")
+    set(status no-gpu)
+    _gpuguard_probe_forget(${probe})
+  elseif(complaint MATCHES "gpu.(arch|code)|gencode|generate-code|-arch|'(sm|compute)_")
+    set(status rejected)
+  elseif(NOT ${probe}_RESULT STREQUAL "0")
+    set(status unknown)
+    set(detail "the compiler's dry run failed (${${probe}_RESULT}) ${detail}")
+    _gpuguard_probe_forget(${probe})
+  elseif(images STREQUAL "" OR images MATCHES "lto_")
+    set(status unknown)
+    set(detail "its images are made at the device link, or the dry run names none")
+  else()
+    set(status ok)
+  endif()
+
+  if(CMAKE_CUDA_COMPILER_ID STREQUAL "Clang" AND output MATCHES "\"\\+ptx([0-9]+)([0-9])\"")
+    _gpuguard_cuda_version_of_isa(ptx_version "${CMAKE_MATCH_1}.${CMAKE_MATCH_2}")
+  else()
+    _gpuguard_cuda_toolkit_version(toolkit)
+    _gpuguard_cuda_version_for_nvcc(ptx_version "${toolkit}")
+  endif()
+  foreach(field IN ITEMS status images ptx_version detail)
+    string(STRIP "${${field}}" value)
+    set(${out}_${field} "${value}" PARENT_SCOPE)
+  endforeach()
+endfunction()
+
+# Like _gpuguard_cuda_ask_compiler, for a CUDA_ARCHITECTURES value and no other flag.
+function(_gpuguard_cuda_ask_about_architectures out value)
+  _gpuguard_cuda_architecture_flags(flags "${value}")
+  _gpuguard_cuda_ask_compiler(answer "${flags}")
+  foreach(field IN ITEMS status images ptx_version detail)
+    set(${out}_${field} "${answer_${field}}" PARENT_SCOPE)
+  endforeach()
+endfunction()
+
+# Sets <out> to the toolkit's <major>.<minor>, or to "" where CMake does not record it.
+function(_gpuguard_cuda_toolkit_version out)
+  set(version "${CMAKE_CUDA_COMPILER_TOOLKIT_VERSION}")
+  if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+    set(version "${CMAKE_CUDA_COMPILER_VERSION}")
+  endif()
+  set(${out} "" PARENT_SCOPE)
+  if(version MATCHES "^[0-9]+\\.[0-9]+")
+    set(${out} "${CMAKE_MATCH_0}" PARENT_SCOPE)
+  endif()
+endfunction()

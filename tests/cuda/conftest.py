@@ -1,0 +1,89 @@
+"""Build trees that the CUDA cases share, since enabling CUDA costs seconds."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from harness import MODULES, Project, missing, run
+
+
+class CudaProject(Project):
+    """A project with CUDA and one kernel file, configured anew for each case."""
+
+    def __init__(self, directory, cmake=None, arguments=()):
+        if not shutil.which("nvcc"):
+            missing("nvcc")
+        super().__init__(directory, cmake)
+        self.arguments = arguments
+        self.write("k.cu", "__global__ void k() {}\n")
+
+    def check(self, architectures, *args, body="add_library(k k.cu)", gpus=None, driver=None, **kw):
+        """Configures with the check after CUDA is enabled; returns the warnings by id."""
+        self.lists(f"gpuguard_check_cuda()\n{body}\n", "CXX CUDA")
+        self.result = self.configure(
+            *self.arguments,
+            *("-UGPUGUARD_*", "-DCMAKE_CUDA_FLAGS="),
+            f"-DCMAKE_CUDA_ARCHITECTURES={architectures}",
+            f"-DGPUGUARD_DEVICES={gpus or ''}",
+            f"-DGPUGUARD_DRIVER={driver or ''}",
+            *args,
+            **kw,
+        )
+        return self.findings()
+
+    def paste(self, finding, **options):
+        """Configures with the -D options on the first line of a fix, as a shell would pass them."""
+        words = shlex.split(re.search(r"-D.*", finding["fix"]).group())
+        self.configure(*words, **options)
+        return words
+
+    @property
+    def verdict(self):
+        return self.report["checks"]["cuda"]
+
+    @property
+    def image_sets(self):
+        return set(self.report["facts"]["cuda_images"].split())
+
+
+@pytest.fixture(scope="session")
+def cuda_tree(tmp_path_factory):
+    """Gives the shared tree for a CMake release and first-configure arguments."""
+    trees = {}
+
+    def tree(cmake=None, *arguments):
+        if (cmake, arguments) not in trees:
+            project = CudaProject(tmp_path_factory.mktemp("cuda"), cmake, arguments)
+            project.check("80", gpus="none")
+            trees[cmake, arguments] = project
+        return trees[cmake, arguments]
+
+    return tree
+
+
+@pytest.fixture
+def cuda(cuda_tree):
+    return cuda_tree()
+
+
+@pytest.fixture
+def fresh_cuda(tmp_path):
+    return CudaProject(tmp_path)
+
+
+@pytest.fixture
+def evaluate(tmp_path):
+    """Runs each piece of CMake code in one script, and returns what each left in `out`."""
+
+    def run_script(*pieces):
+        lines = ["cmake_minimum_required(VERSION 3.22)", f'include("{MODULES}/GpuGuardCuda.cmake")']
+        for piece in pieces:
+            lines += ["unset(out)", piece, 'message(STATUS "${out}")']
+        script = tmp_path / "script.cmake"
+        script.write_text("\n".join(lines))
+        result = run("cmake", "-Werror=dev", "-P", script, cwd=tmp_path)
+        assert result.stderr == ""
+        return [line[3:] for line in result.stdout.splitlines()]
+
+    return run_script
