@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import time
 from pathlib import Path
 
@@ -73,7 +74,8 @@ def test_a_failed_launch_is_reported_and_tried_again(project, mpi, tmp_path):
     (mpi.prefix / "bin" / "mpiexec").unlink()
     project.configure(*mpi.options, using("refuses"))
     assert verdict(project) == "unknown"
-    assert [f["id"] for f in project.report["findings"]] == ["mpi-launch-failed"]
+    on_a_cluster = any(map(shutil.which, ["sbatch", "qsub", "bsub", "flux"]))
+    assert list(project.findings("note" if on_a_cluster else "warning")) == ["mpi-launch-failed"]
     log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
     assert str(log) in project.report["findings"][0]["fix"]
     assert project.report["facts"]["mpi_unsigned_long_minmax"] == "ok"

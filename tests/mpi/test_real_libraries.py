@@ -122,3 +122,11 @@ def test_a_cross_build_reads_the_header_and_runs_nothing(project, real_mpi):
     assert facts["mpi_unsigned_long_minmax"] == "unknown"
     assert results(project)["mpi-launcher"] == "unknown"
     assert "could not be tested" in project.findings()[MINMAX]["message"]
+
+
+def test_mpi_found_only_in_a_subdirectory(project, real_mpi):
+    project.write("sub/CMakeLists.txt", "enable_language(CXX)\nfind_package(MPI REQUIRED)\n")
+    project.use_cmake("cmake-3.22").lists("gpuguard_check_mpi()\nadd_subdirectory(sub)\n")
+    project.configure(*real_mpi("openmpi-4.1.4"))
+    assert "showed it here" in project.findings()[MINMAX]["message"]
+    assert results(project)["mpi-launcher"] == "pass"

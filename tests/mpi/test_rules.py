@@ -178,9 +178,17 @@ FIND, CALL, SUB = (
         ("C", CALL + SUB, FIND),
         ("C", SUB + FIND, CALL),
         ("C", CALL, ""),
+        ("NONE", CALL + SUB, "enable_language(C)\n" + FIND),
         ("NONE", SUB, "enable_language(C)\n" + CALL + FIND),
     ],
-    ids=["before", "found-below", "called-below", "never-found", "language-below"],
+    ids=[
+        "before",
+        "found-below",
+        "called-below",
+        "never-found",
+        "only-call-above",
+        "language-below",
+    ],
 )
 def test_the_call_may_stand_anywhere(project, mpi, languages, top, sub):
     project.write("sub/CMakeLists.txt", sub)

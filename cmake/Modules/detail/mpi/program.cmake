@@ -1,19 +1,8 @@
 # Builds the MPI probe as the project builds its own programs, and reads the probe's answers.
 
-# Sets <out> to the first enabled language whose MPI target this directory sees, or to "".
-function(_gpuguard_mpi_language out)
-  set(${out} "" PARENT_SCOPE)
-  foreach(language IN ITEMS C CXX Fortran)
-    if(CMAKE_${language}_COMPILER_LOADED AND TARGET MPI::MPI_${language})
-      set(${out} ${language} PARENT_SCOPE)
-      return()
-    endif()
-  endforeach()
-endfunction()
-
 # Sets <out> to mpi.h, then to the headers beside it that tell of Open MPI's CUDA support.
-function(_gpuguard_mpi_headers out language)
-  get_property(directories TARGET MPI::MPI_${language} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
+function(_gpuguard_mpi_headers out language target)
+  get_property(directories TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
   set(headers "")
   # When the compiler is MPI's wrapper, the directory is an implicit one.
   foreach(directory IN LISTS directories CMAKE_${language}_IMPLICIT_INCLUDE_DIRECTORIES)
@@ -39,9 +28,8 @@ endfunction()
 
 # Sets mpi_program ("" if it did not build), mpi_headers, mpi_libraries, and mpi_depends, which
 # changes when the installation or the user's MPI settings do.
-function(_gpuguard_mpi_build_program language)
-  set(target MPI::MPI_${language})
-  _gpuguard_mpi_headers(headers ${language})
+function(_gpuguard_mpi_build_program language target)
+  _gpuguard_mpi_headers(headers ${language} ${target})
   get_property(libraries TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
   set(usage "")
   foreach(kind IN ITEMS INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS LINK_OPTIONS)
@@ -69,7 +57,12 @@ function(_gpuguard_mpi_build_program language)
     DEPENDS ${installation}
   )
 
-  execute_process(COMMAND "${CMAKE_COMMAND}" -E environment OUTPUT_VARIABLE environment)
+  set(list_environment "${CMAKE_COMMAND}" -E environment)
+  if(CMAKE_HOST_UNIX)
+    # Several times quicker to start, on every configure.
+    set(list_environment env)
+  endif()
+  execute_process(COMMAND ${list_environment} OUTPUT_VARIABLE environment)
   set(families "OMPI|OPAL|PRTE|PMIX|MPICH|MPIR|HYDRA|I_MPI|MV2|MVP|UCX|FI")
   string(REGEX MATCHALL "\n(${families})_[^\n]*" settings "\n${environment}")
   list(SORT settings)

@@ -1,0 +1,92 @@
+# Three ways to the project's MPI, best first. Each does nothing once a library has been inspected.
+
+# Through FindMPI's targets, if the current directory sees them.
+function(_gpuguard_mpi_inspect_visible)
+  foreach(language IN ITEMS C CXX Fortran)
+    get_property(inspected GLOBAL PROPERTY _GPUGUARD_MPI_LANGUAGE SET)
+    if(NOT inspected AND CMAKE_${language}_COMPILER_LOADED AND TARGET MPI::MPI_${language})
+      _gpuguard_mpi_inspect(${language} MPI::MPI_${language})
+    endif()
+  endforeach()
+endfunction()
+
+# Through FindMPI's variables in another directory. To run FindMPI again would cost several
+# compilations on every configure.
+function(_gpuguard_mpi_inspect_elsewhere)
+  get_property(inspected GLOBAL PROPERTY _GPUGUARD_MPI_LANGUAGE SET)
+  if(inspected)
+    return()
+  endif()
+  _gpuguard_all_directories(directories)
+  foreach(language IN ITEMS C CXX Fortran)
+    foreach(directory IN LISTS directories)
+      get_directory_property(found DIRECTORY "${directory}" DEFINITION MPI_${language}_FOUND)
+      if(found)
+        _gpuguard_mpi_inspect_directory("${directory}" ${language})
+        return()
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+function(_gpuguard_mpi_inspect_directory directory language)
+  set(
+    names
+    CMAKE_${language}_COMPILER
+    CMAKE_${language}_COMPILER_ID
+    CMAKE_${language}_FLAGS
+    CMAKE_${language}_IMPLICIT_INCLUDE_DIRECTORIES
+    MPI_${language}_COMPILER
+    MPI_${language}_LINK_FLAGS
+    MPIEXEC_EXECUTABLE
+    MPIEXEC_NUMPROC_FLAG
+    MPIEXEC_PREFLAGS
+    MPIEXEC_POSTFLAGS
+  )
+  foreach(name IN LISTS names)
+    get_directory_property(${name} DIRECTORY "${directory}" DEFINITION ${name})
+  endforeach()
+
+  set(target _gpuguard::mpi)
+  add_library(${target} INTERFACE IMPORTED)
+  set(variables INCLUDE_DIRS COMPILE_DEFINITIONS COMPILE_OPTIONS LIBRARIES)
+  set(properties INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS LINK_LIBRARIES)
+  foreach(variable property IN ZIP_LISTS variables properties)
+    get_directory_property(value DIRECTORY "${directory}" DEFINITION MPI_${language}_${variable})
+    set_property(TARGET ${target} PROPERTY INTERFACE_${property} "${value}")
+  endforeach()
+  set_property(
+    TARGET ${target}
+    PROPERTY INTERFACE_LINK_OPTIONS "SHELL:${MPI_${language}_LINK_FLAGS}"
+  )
+  _gpuguard_mpi_inspect(${language} ${target})
+endfunction()
+
+# By running FindMPI, for a project that has not, or that did so inside a function.
+function(_gpuguard_mpi_inspect_unsought)
+  get_property(inspected GLOBAL PROPERTY _GPUGUARD_MPI_LANGUAGE SET)
+  if(inspected)
+    return()
+  endif()
+  # Prefer a language that FindMPI has already answered for.
+  set(answered "")
+  set(others "")
+  foreach(language IN ITEMS C CXX Fortran)
+    if(CMAKE_${language}_COMPILER_LOADED AND MPI_${language}_COMPILER)
+      list(APPEND answered ${language})
+    elseif(CMAKE_${language}_COMPILER_LOADED)
+      list(APPEND others ${language})
+    endif()
+  endforeach()
+  string(REGEX MATCH "[A-Za-z]+" language "${answered};${others}")
+  if(language STREQUAL "")
+    _gpuguard_verdict(mpi-library unknown "none of C, CXX and Fortran is enabled")
+    return()
+  endif()
+  find_package(MPI QUIET COMPONENTS ${language})
+  if(TARGET MPI::MPI_${language})
+    _gpuguard_mpi_inspect(${language} MPI::MPI_${language})
+  else()
+    _gpuguard_verdict(mpi-library unknown "FindMPI found no MPI")
+  endif()
+endfunction()
