@@ -1,6 +1,9 @@
 """Called before CUDA is enabled, the check explains what enable_language is about to refuse."""
 
+import shutil
+
 import pytest
+from harness import missing
 
 BODY = "gpuguard_check_cuda()\nenable_language(CUDA)\nadd_library(k k.cu)"
 MACHINE = {"GPUGUARD_DEVICES": "90:80GiB", "GPUGUARD_DRIVER": "13.0", "CUDA_VISIBLE_DEVICES": ""}
@@ -40,3 +43,12 @@ def test_the_fix_lets_the_same_tree_configure(fresh_cuda):
     fresh_cuda.configure("-DCMAKE_CUDA_ARCHITECTURES=30")
     assert [found["id"] for found in fresh_cuda.report["findings"]] == ["cuda-arch-unsupported"]
     assert fresh_cuda.verdict["result"] == "fail"
+
+
+@pytest.mark.parametrize(("value", "findings"), [("999", []), ("8.0", ["cuda-arch-unsupported"])])
+def test_with_clang_only_the_form_is_checked(project, value, findings):
+    if not shutil.which("clang++"):
+        missing("clang++")
+    project.lists("gpuguard_check_cuda()")
+    project.configure("-DCMAKE_CUDA_COMPILER=clang++", f"-DCMAKE_CUDA_ARCHITECTURES={value}")
+    assert list(project.findings()) == findings
