@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, Project, run
+from suite import Suite
 
 
 @pytest.fixture
@@ -32,3 +33,8 @@ def standin(tmp_path_factory):
 def companion(tmp_path_factory):
     """The gpuguard program."""
     return built("TEST_COMPANION_DIR", ROOT / "src", tmp_path_factory) / "gpuguard"
+
+
+@pytest.fixture
+def suite(tmp_path, standin, companion):
+    return Suite(tmp_path, standin, companion)

@@ -29,7 +29,14 @@ function(_gpuguard_check_arguments command example)
 endfunction()
 
 # Sets <out> to <text> as a whole number from 1 to <limit>, or stops naming <keyword>.
-function(_gpuguard_parse_count out command keyword text limit)
+function(
+  _gpuguard_parse_count
+  out
+  command
+  keyword
+  text
+  limit
+)
   if(NOT text MATCHES "^ *\\+?0*([1-9][0-9]*) *$" OR CMAKE_MATCH_1 GREATER limit)
     _gpuguard_bad_input(
       ${command}

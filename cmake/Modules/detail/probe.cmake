@@ -5,7 +5,10 @@
 function(_gpuguard_file_stamp out)
   set(stamp "")
   foreach(path IN LISTS ARGN)
-    if(IS_ABSOLUTE "${path}" AND EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+    if(path MATCHES "/gpuguard/probes/([^/]+)/probe[^/]*$")
+      # A probe can be rebuilt within the second, so go by what it was built from.
+      string(APPEND stamp "${path} ${_GPUGUARD_BUILD_${CMAKE_MATCH_1}}\n")
+    elseif(IS_ABSOLUTE "${path}" AND EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
       get_filename_component(real "${path}" REALPATH)
       file(TIMESTAMP "${real}" time "%s" UTC)
       file(SIZE "${real}" size)

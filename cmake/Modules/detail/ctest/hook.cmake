@@ -1,0 +1,167 @@
+# Hands the declared needs to ctest: writes <build>/gpuguard/ctest.cmake, and makes every
+# directory's CTestTestfile.cmake start with it, so that ctest is guarded wherever it is started.
+
+# Asks for the hook, and notes the settings as the first caller sees them, for a subproject that
+# sets them as ordinary variables.
+function(_gpuguard_want_ctest_hook)
+  get_property(wanted GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS SET)
+  if(wanted)
+    return()
+  endif()
+  set(
+    names
+    ENABLE
+    STRICT
+    IGNORE
+    SCHEDULER
+    CONTEXT_MEMORY
+    WAIT_TIMEOUT
+    PROBE_TIMEOUT
+  )
+  set_property(GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS ${names})
+  foreach(name IN LISTS names)
+    set_property(GLOBAL PROPERTY _GPUGUARD_SETTING_${name} "${GPUGUARD_${name}}")
+  endforeach()
+  _gpuguard_at_end(_gpuguard_install_ctest_hook)
+endfunction()
+
+# Records <needs> for the tests with this `name`, or that match this `pattern`. With CHECK, it is
+# an error if there is none.
+function(_gpuguard_declare kind text needs)
+  _gpuguard_want_ctest_hook()
+  if(kind STREQUAL "pattern")
+    string(REGEX MATCH "${text}|." unused "x") # stops here if the expression is malformed
+  endif()
+  _gpuguard_cmake_string(quoted "${text}")
+  set_property(
+    GLOBAL
+    APPEND_STRING
+    PROPERTY _GPUGUARD_DECLARATIONS "_gpuguard_declare_${kind}(${quoted} \"${needs}\")\n"
+  )
+  if(ARGC GREATER 3)
+    set_property(
+      GLOBAL
+      APPEND_STRING
+      PROPERTY _GPUGUARD_EXPECTATIONS "_gpuguard_expect_at_configure(${kind} ${quoted})\n"
+    )
+  endif()
+endfunction()
+
+# ctest runs CTEST_CUSTOM_POST_TEST after the tests, and reads it only from this file.
+function(_gpuguard_hook_summary directory)
+  get_property(binary DIRECTORY "${directory}" PROPERTY BINARY_DIR)
+  set(custom "${binary}/CTestCustom.cmake")
+  if(NOT EXISTS "${custom}" AND EXISTS "${binary}/CTestCustom.ctest")
+    set(custom "${binary}/CTestCustom.ctest")
+  endif()
+  set(text "")
+  if(EXISTS "${custom}")
+    file(READ "${custom}" text)
+  endif()
+  _gpuguard_cmake_string(script "${CMAKE_BINARY_DIR}/gpuguard/summary.cmake")
+  string(FIND "${text}" "include(${script} OPTIONAL)" position)
+  # In an in-source build, a file that is there already is one of the project's sources.
+  if(position LESS 0 AND (text STREQUAL "" OR NOT binary STREQUAL directory))
+    file(APPEND "${custom}" "\ninclude(${script} OPTIONAL)\n")
+  endif()
+endfunction()
+
+function(_gpuguard_write_summary_script companion)
+  # ctest splits this command itself, with backslash escapes.
+  foreach(part IN ITEMS "${companion}" summary "${CMAKE_BINARY_DIR}/gpuguard/runs")
+    string(REGEX REPLACE "([^A-Za-z0-9_./-])" "\\\\\\1" part "${part}")
+    string(APPEND command " ${part}")
+  endforeach()
+  _gpuguard_cmake_string(command "${command}")
+  _gpuguard_cmake_string(program "${companion}")
+  _gpuguard_write_file(
+    "${CMAKE_BINARY_DIR}/gpuguard/summary.cmake"
+    "execute_process(COMMAND ${program} --version RESULT_VARIABLE _gpuguard_failed OUTPUT_QUIET ERROR_QUIET)
+if(NOT _gpuguard_failed)
+  list(APPEND CTEST_CUSTOM_POST_TEST ${command})
+endif()
+"
+  )
+endfunction()
+
+# Sets <out> to the calls that tell the ctest-time script about this build.
+function(_gpuguard_describe_build out companion)
+  _gpuguard_version(version)
+  _gpuguard_distinct(images _GPUGUARD_IMAGE_SETS)
+  get_property(ptx GLOBAL PROPERTY _GPUGUARD_PTX_VERSION)
+  set(source "${CMAKE_SOURCE_DIR}")
+  set(binary "${CMAKE_BINARY_DIR}")
+  set(code "")
+  foreach(
+    name
+    IN
+    ITEMS version companion source binary images ptx
+  )
+    _gpuguard_cmake_string(value "${${name}}")
+    string(APPEND code "  _gpuguard_configured(build ${name} ${value})\n")
+  endforeach()
+  get_property(names GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS)
+  foreach(name IN LISTS names)
+    set(value "${GPUGUARD_${name}}")
+    if(value STREQUAL "")
+      get_property(value GLOBAL PROPERTY _GPUGUARD_SETTING_${name})
+    endif()
+    _gpuguard_cmake_string(value "${value}")
+    string(APPEND code "  _gpuguard_configured(setting ${name} ${value})\n")
+  endforeach()
+  set(${out} "${code}" PARENT_SCOPE)
+endfunction()
+
+function(_gpuguard_install_ctest_hook)
+  set(home "${CMAKE_BINARY_DIR}/gpuguard")
+  set(tests "")
+  set(discovers OFF)
+  _gpuguard_enabled(enabled)
+  _gpuguard_all_directories(directories)
+  foreach(directory IN LISTS directories)
+    get_property(own DIRECTORY "${directory}" PROPERTY TESTS)
+    get_property(one DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILE)
+    get_property(many DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES)
+    if(NOT "${own}" STREQUAL "")
+      string(APPEND tests ";${own}")
+    endif()
+    if(one OR many)
+      set(discovers ON)
+    endif()
+    # Ours goes before every script that may add tests, the legacy singular one too.
+    set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILE)
+    set_property(
+      DIRECTORY "${directory}"
+      PROPERTY TEST_INCLUDE_FILES "${home}/ctest.cmake" ${one} ${many}
+    )
+    if(enabled)
+      _gpuguard_hook_summary("${directory}")
+    endif()
+  endforeach()
+
+  string(REGEX REPLACE "^;(.*)$" "\\1" tests "${tests}")
+  set(late_checks "")
+  get_property(expectations GLOBAL PROPERTY _GPUGUARD_EXPECTATIONS)
+  cmake_language(EVAL CODE "${expectations}")
+
+  _gpuguard_provide_companion(companion)
+  _gpuguard_describe_build(description "${companion}")
+  get_property(declarations GLOBAL PROPERTY _GPUGUARD_DECLARATIONS)
+  string(MD5 build_id "${CMAKE_BINARY_DIR}")
+  set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
+  file(READ "${here}/ctest.cmake.in" script)
+  string(CONFIGURE "${script}" script @ONLY)
+  _gpuguard_write_file("${home}/ctest.cmake" "${script}")
+  foreach(file IN ITEMS runtime.cmake overrides.cmake no_such_test.cmake)
+    configure_file("${here}/${file}" "${home}/${file}" COPYONLY)
+  endforeach()
+  _gpuguard_write_summary_script("${companion}")
+
+  if(NOT enabled)
+    _gpuguard_verdict(tests unknown "not guarded, because GPUGUARD_ENABLE is OFF")
+  elseif(companion STREQUAL "")
+    _gpuguard_verdict(tests unknown "GPU tests run one at a time: the companion needs Linux")
+  else()
+    _gpuguard_verdict(tests pass "guarded; GPUs are found when ctest starts")
+  endif()
+endfunction()

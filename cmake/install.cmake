@@ -1,0 +1,37 @@
+# Installs a relocatable package: every path in it is relative to another.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(home "${CMAKE_INSTALL_DATADIR}/gpuguard")
+set(config "${CMAKE_INSTALL_DATADIR}/cmake/GpuGuard")
+set(config_to_modules ../../gpuguard/cmake/Modules)
+
+install(DIRECTORY cmake/Modules cmake/rules DESTINATION "${home}/cmake")
+# The companion's sources are for cross builds, which cannot use the installed program.
+install(DIRECTORY src try_compile DESTINATION "${home}")
+install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/gpuguard")
+
+if(TARGET gpuguard)
+  install(TARGETS gpuguard RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+  file(
+    RELATIVE_PATH
+    program
+    "${CMAKE_INSTALL_FULL_DATADIR}/gpuguard"
+    "${CMAKE_INSTALL_FULL_BINDIR}/gpuguard"
+  )
+  file(WRITE "${PROJECT_BINARY_DIR}/package/installed-program.txt" "${program}\n")
+  install(FILES "${PROJECT_BINARY_DIR}/package/installed-program.txt" DESTINATION "${home}")
+endif()
+
+configure_file(cmake/GpuGuardConfig.cmake.in package/GpuGuardConfig.cmake @ONLY)
+write_basic_package_version_file(
+  package/GpuGuardConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion
+  ARCH_INDEPENDENT
+)
+install(
+  FILES
+    "${PROJECT_BINARY_DIR}/package/GpuGuardConfig.cmake"
+    "${PROJECT_BINARY_DIR}/package/GpuGuardConfigVersion.cmake"
+  DESTINATION "${config}"
+)

@@ -1,0 +1,28 @@
+# The gpuguard program. A project of its own, so that it can be built beside any project without
+# taking on that project's flags.
+cmake_minimum_required(VERSION 3.22...4.4)
+include("${CMAKE_CURRENT_LIST_DIR}/../cmake/Modules/detail/version.cmake")
+_gpuguard_version(version)
+project(GpuGuardCompanion VERSION ${version} LANGUAGES CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */*.cpp)
+add_library(gpuguard_core STATIC ${sources})
+target_compile_features(gpuguard_core PUBLIC cxx_std_17)
+target_compile_definitions(gpuguard_core PUBLIC GPUGUARD_VERSION="${PROJECT_VERSION}")
+target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
+  target_link_libraries(gpuguard_core PUBLIC stdc++fs)
+endif()
+
+add_executable(gpuguard main.cpp)
+target_link_libraries(gpuguard PRIVATE gpuguard_core)
+# The generator expression keeps multi-config generators from adding a subdirectory.
+set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")
+
+# The launcher starts under each test's LD_LIBRARY_PATH, and starts sooner with nothing to load.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" GPUGUARD_STATIC_RUNTIME)
+if(GPUGUARD_STATIC_RUNTIME)
+  target_link_options(gpuguard PRIVATE -static-libstdc++ -static-libgcc)
+endif()

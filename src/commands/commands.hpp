@@ -1,0 +1,16 @@
+// The subcommands. Each takes the arguments after its name, returns the exit code, and throws an
+// Error for bad input.
+#pragma once
+
+#include "core/text.hpp"
+
+namespace gpuguard {
+
+int devices_command(const Strings& arguments);
+
+// Called by the CTest hook, and not part of the public interface.
+int begin_command(const Strings& arguments);
+int plan_command(const Strings& arguments);
+int summary_command(const Strings& arguments);
+
+}  // namespace gpuguard

@@ -1,0 +1,52 @@
+// The steps that ctest itself calls, so the parent process is that ctest.
+#include <algorithm>
+
+#include "commands/commands.hpp"
+#include "core/error.hpp"
+#include "core/system.hpp"
+#include "devices/detect.hpp"
+#include "plan/planner.hpp"
+#include "run/summary.hpp"
+
+namespace gpuguard {
+
+// begin <runs directory> <version of the modules>: prints this run's directory.
+int begin_command(const Strings& arguments) {
+  if (arguments.at(1) != GPUGUARD_VERSION) {
+    throw Error("the companion is version " GPUGUARD_VERSION " and the modules are " +
+                arguments[1]);
+  }
+  write_all(STDOUT_FILENO, begin_run(arguments.at(0), getppid()));
+  return 0;
+}
+
+// plan <run directory>: reads `tests` there and writes `plan.cmake`.
+int plan_command(const Strings& arguments) {
+  Run run;
+  run.directory = arguments.at(0);
+  const TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
+  run.configuration = list.build.text("configuration");
+  run.search_path = environment("PATH").value_or("");
+  run.settings = Settings::with_environment(list.settings);
+  run.settings.validate();
+
+  const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),
+                                     [](const Test& test) { return test.needs.gpu; });
+  const Invocation invocation = read_invocation(
+      read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"), list.build.text("source"));
+  replace_file(
+      run.directory + "/plan.cmake",
+      plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(), run));
+  return 0;
+}
+
+// summary <runs directory>: prints the notices of the run that has just ended.
+int summary_command(const Strings& arguments) {
+  const std::string directory = run_directory(arguments.at(0), getppid());
+  if (!is_file(directory + "/journal") || !is_file(directory + "/run")) return 0;
+  const std::string text = summarize(read_journal(directory), Run::load(directory).settings);
+  if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
+  return 0;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cerrno>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+namespace gpuguard {
+
+// A failure whose text is written for the user.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline Error bad_input(const std::string& problem, const std::string& example) {
+  return Error(problem + ". A right form: " + example);
+}
+
+inline Error system_error(const std::string& action) {
+  return Error(action + ": " + std::strerror(errno));
+}
+
+}  // namespace gpuguard

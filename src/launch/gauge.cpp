@@ -1,0 +1,32 @@
+#include "launch/gauge.hpp"
+
+#include "devices/driver.hpp"
+
+namespace gpuguard {
+
+const Nvml& Gauge::nvml() {
+  if (!nvml_) nvml_ = std::make_unique<Nvml>();
+  return *nvml_;
+}
+
+std::optional<Mib> Gauge::free_memory(const Device& device) {
+  if (device.source == Source::nvml) return nvml().free_memory(device);
+  if (device.source == Source::host_memory) return available_host_memory();
+  if (device.source == Source::described) return std::nullopt;
+  const auto answer = in_child_process(
+      [&] {
+        set_environment("CUDA_VISIBLE_DEVICES", device.token);
+        return ask_driver([](const Device&) { return true; }).str();
+      },
+      Settings().probe_timeout());
+  const Inventory now = Inventory::parse(answer.value_or(""));
+  if (now.devices.empty()) return std::nullopt;
+  return now.devices[0].free;
+}
+
+std::optional<std::vector<GpuProcess>> Gauge::processes(const Device& device) {
+  if (device.source != Source::nvml) return std::nullopt;
+  return nvml().processes(device);
+}
+
+}  // namespace gpuguard

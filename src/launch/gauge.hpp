@@ -1,0 +1,24 @@
+// How full a device is right now, from whichever source found it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "devices/nvml.hpp"
+
+namespace gpuguard {
+
+class Gauge {
+ public:
+  // Nothing if it cannot be told, which must never be taken for a full card.
+  std::optional<Mib> free_memory(const Device& device);
+  std::optional<std::vector<GpuProcess>> processes(const Device& device);
+
+ private:
+  const Nvml& nvml();
+
+  std::unique_ptr<Nvml> nvml_;
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/text.hpp"
+
+namespace gpuguard {
+
+// `gpuguard run <command>`: what CTest starts in place of a guarded test. The test keeps its
+// arguments, output, exit code and signal.
+[[noreturn]] void launch(Strings command);
+
+}  // namespace gpuguard

@@ -1,0 +1,41 @@
+#include "commands/commands.hpp"
+#include "core/error.hpp"
+#include "core/system.hpp"
+#include "launch/launcher.hpp"
+
+namespace {
+
+using namespace gpuguard;
+
+constexpr const char* help = R"(Usage: gpuguard <command>
+
+  devices [--spec-file <file>]  Show the GPUs that tests would get, and optionally write them
+                                as a file for `ctest --resource-spec-file`.
+  --version                     Show the version.
+)";
+
+int dispatch(const std::string& command, const Strings& arguments) {
+  if (command == "run" && !arguments.empty()) launch(arguments);
+  if (command == "begin") return begin_command(arguments);
+  if (command == "plan") return plan_command(arguments);
+  if (command == "summary") return summary_command(arguments);
+  if (is_one_of(command, {"--help", "-h", "help"}) || arguments == Strings{"--help"}) {
+    return write_all(STDOUT_FILENO, help) ? 0 : 1;
+  }
+  if (command == "--version")
+    return write_all(STDOUT_FILENO, "gpuguard " GPUGUARD_VERSION "\n") ? 0 : 1;
+  if (command == "devices") return devices_command(arguments);
+  throw Error("unknown command '" + command + "'\n" + trim(help));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    if (argc < 2) throw Error("no command given\n" + trim(help));
+    return dispatch(argv[1], Strings(argv + 2, argv + argc));
+  } catch (const std::exception& error) {
+    write_all(STDERR_FILENO, std::string("gpuguard: ") + error.what() + "\n");
+    return 2;
+  }
+}

@@ -1,0 +1,58 @@
+#include "plan/invocation.hpp"
+
+#include "core/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+// Whether a file mentions `word`, or includes files that might.
+bool may_mention(const std::string& text, const std::string& word) {
+  return contains(lower(text), word) || contains(lower(text), "include(") ||
+         contains(text, "\"include\":") || contains(lower(text), "include (");
+}
+
+bool preset_may_have_spec(const std::string& source) {
+  const auto shared = read_file(source + "/CMakePresets.json");
+  const auto own = read_file(source + "/CMakeUserPresets.json");
+  return (!shared && !own) ||
+         may_mention(shared.value_or("") + own.value_or(""), "resourcespecfile");
+}
+
+bool script_may_have_spec(const std::string& argument) {
+  std::string path = argument.substr(0, argument.find(','));
+  // ctest has left the directory in which it was started.
+  if (!starts_with(path, "/")) path = environment("PWD").value_or(".") + "/" + path;
+  const auto script = read_file(path);
+  return !script || may_mention(*script, "resource_spec_file") || contains(*script, "PRESET");
+}
+
+}  // namespace
+
+Invocation read_invocation(const Strings& arguments, const std::string& source_directory) {
+  Invocation invocation;
+  for (size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
+    const size_t equals = arguments[i].find('=');
+    const std::string option = arguments[i].substr(0, equals);
+    std::string value = i + 1 < arguments.size() ? arguments[i + 1] : "";
+    if (equals != std::string::npos) value = arguments[i].substr(equals + 1);
+
+    if (is_one_of(option, {"-N", "--show-only", "--print-labels"})) {
+      invocation.lists_only = true;
+    } else if (option == "--resource-spec-file") {
+      invocation.spec_file = value;
+    } else if (option == "--timeout") {
+      invocation.timeout = to_number(value).value_or(0);
+    } else if (option == "--preset") {
+      invocation.may_have_spec |= preset_may_have_spec(source_directory);
+    } else if (is_one_of(option, {"-S", "-SP", "-SR", "--script", "--script-new-process"})) {
+      invocation.may_have_spec |= script_may_have_spec(value);
+    } else if (starts_with(option, "-S")) {
+      invocation.may_have_spec |= script_may_have_spec(option.substr(2));
+    } else if (contains(option, "CTEST_RESOURCE_SPEC_FILE")) {
+      invocation.may_have_spec = true;
+    }
+  }
+  return invocation;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,43 @@
+// Decides which devices each test gets and how much of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "devices/device.hpp"
+#include "plan/test_list.hpp"
+#include "run/ticket.hpp"
+
+namespace gpuguard {
+
+// What a test needs on the `nth` of its devices, contexts included. Ranks are dealt evenly over
+// the devices; with fewer ranks than devices, each rank uses all.
+Mib share_on(const Needs& needs, int nth, const Device& device, Mib context);
+
+class Placer {
+ public:
+  // `why_none` explains an empty list of devices. `may_pool` allows CTest to pick devices.
+  Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Settings& settings,
+         std::string why_none, bool may_pool);
+
+  // A ticket for each test, in order.
+  std::vector<Ticket> place(const std::vector<Test>& tests);
+  bool pooled() const { return pooled_; }
+  const std::vector<Mib>& budgets() const { return budgets_; }
+
+ private:
+  bool can_pool(const std::vector<Test>& tests) const;
+  Ticket place_one(const Test& test);
+  void choose_devices(const Test& test, Ticket& ticket) const;
+  void follow_test(const Test& test, const std::vector<size_t>& positions, Ticket& ticket) const;
+  Mib share(const Needs& needs, int nth, size_t position) const;
+
+  std::vector<Device> devices_;
+  std::vector<Mib> budgets_;
+  std::vector<Mib> contexts_;
+  std::vector<double> load_;
+  std::string why_none_;
+  bool pooled_;
+};
+
+}  // namespace gpuguard

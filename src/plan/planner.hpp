@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "devices/device.hpp"
+#include "plan/invocation.hpp"
+#include "plan/test_list.hpp"
+#include "run/run.hpp"
+
+namespace gpuguard {
+
+// Writes the run's description and its resource spec, and returns the CMake code that gives every
+// guarded test its properties.
+std::string plan_run(const TestList& list, const Invocation& invocation, const Inventory& inventory,
+                     Run run);
+
+}  // namespace gpuguard

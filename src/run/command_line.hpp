@@ -1,0 +1,21 @@
+// Reading a test's command the way CTest and MPI launchers do.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/text.hpp"
+
+namespace gpuguard {
+
+// CTest's lookup: as given and in the configuration's subdirectory, both relative to `directory`,
+// and then, for a bare name, in `search_path`.
+std::optional<std::string> find_executable(const std::string& name, const std::string& directory,
+                                           const std::string& configuration,
+                                           const std::string& search_path);
+
+// The number of ranks that a command starts through mpiexec, mpirun, srun, jsrun, flux or the
+// like, also behind `env` or in a shell string. Nothing if it has no launcher or states no count.
+std::optional<int> launched_ranks(const Strings& command);
+
+}  // namespace gpuguard

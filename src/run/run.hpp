@@ -1,0 +1,36 @@
+// One ctest run's directory, <build>/gpuguard/runs/<host>-<ctest's pid>. The planner fills it,
+// and every launcher reads it and adds to its journal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/record.hpp"
+#include "core/settings.hpp"
+#include "devices/device.hpp"
+
+namespace gpuguard {
+
+struct Run {
+  std::string directory;
+  std::string configuration;  // ctest -C
+  std::string search_path;    // ctest's PATH, in which it would look for a test
+  Settings settings;
+  std::vector<Device> devices;
+  bool own_spec = false;  // the CTEST_RESOURCE_GROUP_* variables are ours, not the project's
+
+  void save() const;
+  static Run load(const std::string& directory);
+
+  // Appends to the journal. A failure is passed over: it must not fail a test.
+  void note(Record event) const;
+};
+
+std::vector<Record> read_journal(const std::string& directory);
+
+// The directory for the run of the ctest process `pid`, whether or not it exists.
+std::string run_directory(const std::string& runs, int pid);
+// Makes that directory afresh, and removes those of this host's ended runs but the newest few.
+std::string begin_run(const std::string& runs, int pid);
+
+}  // namespace gpuguard

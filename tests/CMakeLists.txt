@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE gpuguard_core GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE CASES_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
+gtest_discover_tests(unit_tests TEST_PREFIX unit. DISCOVERY_MODE PRE_TEST)
+
+# The configure-and-run cases: one CTest test for each pytest file.
+find_program(PYTEST_EXECUTABLE NAMES pytest pytest-3 REQUIRED)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
+foreach(file IN LISTS files)
+  string(REGEX REPLACE "/test_(.*)\\.py$" ".\\1" name "${file}")
+  add_test(NAME ${name} COMMAND "${PYTEST_EXECUTABLE}" -q "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  set_tests_properties(
+    ${name}
+    PROPERTIES
+      ENVIRONMENT
+        "TEST_COMPANION_DIR=${PROJECT_BINARY_DIR}/src;TEST_STANDIN_DIR=${PROJECT_BINARY_DIR}/fixtures/driver;PYTHONDONTWRITEBYTECODE=1"
+      TIMEOUT 900
+  )
+endforeach()

@@ -1,0 +1,98 @@
+"""The one mechanism behind every check: findings, the report, and probes."""
+
+import pytest
+from harness import CMAKE_RELEASES
+
+FINDINGS = r"""
+string(ASCII 7 bell)
+_gpuguard_finding(ID first SEVERITY warning MESSAGE "a;b [ \"c\" \\ \${x}\n${bell}" FIX "-DX=\"1;2\"")
+_gpuguard_finding(ID second SEVERITY warning MESSAGE again FIX nothing)
+_gpuguard_finding(ID second SEVERITY warning MESSAGE again FIX nothing)
+_gpuguard_finding(ID aside SEVERITY note MESSAGE harmless FIX nothing)
+_gpuguard_fact(path "C:\\a;b")
+_gpuguard_verdict(demo fail "two faults")
+"""
+
+
+@pytest.mark.parametrize("cmake", CMAKE_RELEASES)
+def test_the_report_keeps_text_as_text(project, cmake):
+    result = project.use_cmake(cmake).lists(FINDINGS).configure()
+    report = project.report
+    assert report["format"] == 1
+    assert report["facts"] == {"path": "C:\\a;b"}
+    assert report["checks"] == {"demo": {"result": "fail", "reason": "two faults"}}
+    assert [f["id"] for f in report["findings"]] == ["first", "second", "aside"]
+    assert report["findings"][0]["message"] == 'a;b [ "c" \\ ${x}\n\a'
+    assert 'Fix: -DX="1;2"' in result.stderr
+    assert "-DGPUGUARD_IGNORE=first" in result.stderr
+    assert "harmless" not in result.stderr
+    assert (
+        "demo: fail: two faults\n--   warnings: first, second\n--   notes: aside" in result.stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "settings, errors, warnings",
+    [
+        (["STRICT=ON"], ["first", "second"], []),
+        (["STRICT=second;aside"], ["second"], ["first"]),
+        (["STRICT=ON", "IGNORE=first, second"], [], []),
+        (["STRICT=other", "IGNORE=first"], [], ["second"]),
+    ],
+)
+def test_strict_and_ignore(project, settings, errors, warnings):
+    project.lists(FINDINGS).configure(*[f"-DGPUGUARD_{s}" for s in settings], ok=not errors)
+    assert list(project.findings("error")) == errors
+    assert list(project.findings("warning")) == warnings
+
+
+def test_including_changes_nothing(project):
+    project.lists("").configure()
+    assert not (project.binary / "gpuguard").exists()
+
+
+PROBE = """
+_gpuguard_probe_build(demo LANGUAGE C SOURCE ${CMAKE_SOURCE_DIR}/probe.c DEPENDS ${CMAKE_SOURCE_DIR}/library)
+_gpuguard_probe_run(demo COMMAND ${demo_PROGRAM})
+message(STATUS "result=${demo_RESULT} output=${demo_OUTPUT}.")
+"""
+COUNTER = r"""
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  FILE* runs = fopen("../../runs", "a");
+  fputc('x', runs);
+  printf("%ld", ftell(runs));
+#ifdef HANG
+  pause();
+#endif
+  return 3;
+}
+"""
+
+
+@pytest.fixture
+def probing(project):
+    project.write("probe.c", COUNTER)
+    project.write("library", "1")
+    return project.lists(PROBE, "C")
+
+
+def test_a_probe_reruns_only_when_what_it_depends_on_changes(probing):
+    assert "result=3 output=1." in probing.configure().stdout
+    assert "result=3 output=1." in probing.configure().stdout
+    probing.write("library", "22")
+    assert "output=2." in probing.configure().stdout
+    assert "output=3." in probing.configure("-DCMAKE_C_FLAGS=-O1").stdout
+
+
+@pytest.mark.parametrize("cmake", CMAKE_RELEASES)
+def test_a_probe_that_hangs_is_cut_off(probing, cmake):
+    result = probing.use_cmake(cmake).configure(
+        "-DCMAKE_C_FLAGS=-DHANG", "-DGPUGUARD_PROBE_TIMEOUT=0.3"
+    )
+    assert "result=timeout" in result.stdout
+
+
+def test_a_probe_is_not_run_when_cross_compiling(probing):
+    assert "result=cross-compiling" in probing.configure("-DCMAKE_SYSTEM_NAME=Linux").stdout

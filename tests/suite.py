@@ -1,0 +1,107 @@
+"""A mini-project whose tests take memory from the stand-in driver, which keeps the accounts."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from harness import Project, environment
+
+CONTEXT = 100
+
+
+@dataclass
+class Use:
+    """The most that one stand-in GPU held at once."""
+
+    mib: int = 0
+    processes: int = 0
+    refused: int = 0
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+
+
+class Suite(Project):
+    def __init__(self, directory, standin, companion):
+        super().__init__(directory)
+        self.companion = companion
+        self.user = standin / "gpu_user"
+        self.accounts = directory / "accounts"
+        self.accounts.mkdir(parents=True)
+        self.env = {
+            "LD_LIBRARY_PATH": standin,
+            "STANDIN_DIR": self.accounts,
+            "STANDIN_GPUS": "mib=8000",
+            "STANDIN_CONTEXT": CONTEXT,
+            "GPUGUARD_CONTEXT_MEMORY": f"{CONTEXT}MiB",
+            "GPUGUARD_EXECUTABLE": companion,
+        }
+
+    def gpus(self, *descriptions):
+        self.env["STANDIN_GPUS"] = ";".join(descriptions)
+        return self
+
+    def test(self, name, mib, seconds=0.2, ranks=1, gpus=1, needs=None):
+        """CMake code for a test that takes `mib` a rank and, by default, says so."""
+        if needs is None:
+            needs = f"GPU_MEMORY {mib}MiB"
+        return (
+            f"add_test(NAME {name} COMMAND {self.user} {mib} {seconds} {ranks} {gpus})\n"
+            f"gpuguard_set_test_needs(TESTS {name} RANKS {ranks} GPUS {gpus} {needs})\n"
+        )
+
+    def many(self, count, mib, prefix="t", **options):
+        return "".join(self.test(f"{prefix}{i}", mib, **options) for i in range(count))
+
+    def prepare(self, body, *args, **options):
+        self.lists(body).configure(*args, **options)
+        return self
+
+    def use(self):
+        """What each stand-in GPU has seen since the last call."""
+        log = self.accounts / "log"
+        uses = {}
+        for line in log.read_text().splitlines() if log.exists() else []:
+            gpu, mib, processes, outcome = line.split()
+            use = uses.setdefault(int(gpu), Use())
+            use.mib = max(use.mib, int(mib))
+            use.processes = max(use.processes, int(processes))
+            use.refused += outcome == "full"
+        log.unlink(missing_ok=True)
+        return uses
+
+    def properties(self, *args, **options):
+        """Each test's properties as ctest has them once GpuGuard has planned the run."""
+        listing = json.loads(self.ctest("--show-only=json-v1", *args, **options).stdout)
+        return {
+            test["name"]: {p["name"]: p["value"] for p in test.get("properties", [])}
+            for test in listing["tests"]
+        }
+
+    def start(self, *command, env=None, **options):
+        return subprocess.Popen(
+            [str(part) for part in command],
+            env=environment(self.env, env),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    @contextmanager
+    def other_program(self, mib, seconds=60, env=None):
+        """Another program that holds `mib`, its context included, on the first GPU."""
+        process = self.start(self.user, mib - CONTEXT, seconds, env=env)
+        log = self.accounts / "log"
+        try:
+            wait_until(lambda: log.exists() and len(log.read_text().splitlines()) >= 2)
+            yield process
+        finally:
+            process.kill()
+            process.communicate()

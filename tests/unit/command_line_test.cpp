@@ -1,0 +1,43 @@
+#include "run/command_line.hpp"
+
+#include <gtest/gtest.h>
+
+namespace gpuguard {
+namespace {
+
+TEST(Ranks, AreReadFromEveryLauncher) {
+  const std::pair<const char*, int> cases[] = {
+      {"/usr/bin/mpiexec -n 4 ./a", 4},
+      {"mpirun --oversubscribe -np 12 ./a -n 99", 12},
+      {"mpiexec.hydra --np=3 ./a", 3},
+      {"mpirun.openmpi --mca btl self -x /a/b -c 5 ./a", 5},
+      {"mpiexec -n 1 ./a : -n 3 ./b", 4},
+      {"mpiexec -ppn 2 ./a -n 64", 2},
+      {"env A=1 mpiexec -n 7 ./a", 7},
+      {"srun -n4 -c 8 ./a", 4},
+      {"srun --ntasks=6 ./a", 6},
+      {"srun -N 2 --ntasks-per-node 4 ./a", 8},
+      {"jsrun -n 2 -a 3 -g 1 ./a", 6},
+      {"jsrun --np 5 ./a", 5},
+      {"flux run -n 8 ./a", 8},
+      {"flux mini run -N2 ./a", 2},
+      {"aprun -n 16 ./a", 16},
+      {"cmake -DCOMMAND=x;mpiexec;-n;4;./a -P run.cmake", 4},
+      {"cmake -DCOMMAND=mpiexec;-n;4;./a -P run.cmake", 4},
+      {"./a -n 4", 0},
+      {"./mpirun_test -n 4", 0},
+      {"flux -n 4", 0},
+      {"mpiexec ./a", 0},
+      {"mpiexec ./a -n 64", 0},
+  };
+  for (const auto& [command, ranks] : cases) {
+    EXPECT_EQ(launched_ranks(words(command)).value_or(0), ranks) << command;
+  }
+}
+
+TEST(Ranks, InAShellStringAreThoseOfItsLargestStep) {
+  EXPECT_EQ(launched_ranks({"sh", "-c", "mpirun -n 2 ./a && mpirun -n 6 ./b"}), 6);
+}
+
+}  // namespace
+}  // namespace gpuguard
