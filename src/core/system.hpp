@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <functional>
 #include <optional>
 #include <string>
@@ -32,17 +33,38 @@ class Descriptor {
   int fd_;
 };
 
+// Blocks every signal while it lives. The driver and NVML start threads, which inherit the mask;
+// with signals open they would swallow those that the launcher waits for.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &original_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { sigprocmask(SIG_SETMASK, &original_, nullptr); }
+
+ private:
+  sigset_t original_{};
+};
+
 // A shared library opened by name. It stays loaded: the driver does not survive dlclose.
 class Library {
  public:
   static constexpr int absent = -1;
 
-  explicit Library(const char* name) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {}
+  explicit Library(const char* name) {
+    const SignalsBlocked blocked;
+    handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  }
   explicit operator bool() const { return handle_ != nullptr; }
 
   // Calls a C function that returns a status; `absent` if the library lacks it.
   template <class... Arguments>
   int call(const char* name, Arguments... arguments) const {
+    const SignalsBlocked blocked;
     void* function = handle_ ? dlsym(handle_, name) : nullptr;
     return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : absent;
   }

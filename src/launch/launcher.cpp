@@ -65,7 +65,7 @@ void take_grant(Ticket& ticket) {
                .set("alone", ticket.alone));
   Supervisor supervisor(command);
   std::optional<int> status;
-  while (!status) status = supervisor.wait(-1);
+  while (!status) status = supervisor.wait(1);
   run.note(event.set("event", "end").set("status", *status));
   end_like(*status);
 }

@@ -42,7 +42,7 @@ Supervisor::Supervisor(const Strings& command, const std::function<void()>& prep
 
 std::optional<int> Supervisor::wait(double seconds) {
   pollfd ready{signals_.get(), POLLIN, 0};
-  poll(&ready, 1, seconds < 0 ? -1 : static_cast<int>(std::ceil(seconds * 1000)));
+  poll(&ready, 1, static_cast<int>(std::ceil(seconds * 1000)));
   signalfd_siginfo info{};
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {
     // The terminal, and a test that signals its own group, have reached the test already.

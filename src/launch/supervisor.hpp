@@ -15,7 +15,7 @@ class Supervisor {
   // `prepare` runs in the child, just before the test replaces it.
   explicit Supervisor(const Strings& command, const std::function<void()>& prepare = {});
 
-  // Passes signals on for up to `seconds` (for good, if negative). Returns the wait status once
+  // Passes signals on for up to `seconds`. Returns the wait status once
   // the test has ended.
   std::optional<int> wait(double seconds);
 
