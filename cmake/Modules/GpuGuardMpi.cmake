@@ -63,7 +63,7 @@ function(gpuguard_check_mpi)
   else()
     set_property(GLOBAL APPEND PROPERTY _GPUGUARD_MPI_USES ${arg_USES})
   endif()
-  cmake_language(DEFER CALL _gpuguard_mpi_leave_directory)
+  cmake_language(DEFER CALL _gpuguard_mpi_inspect_visible)
   _gpuguard_at_end(_gpuguard_mpi_finish)
 endfunction()
 

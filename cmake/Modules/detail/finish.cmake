@@ -1,10 +1,26 @@
 # The end of configure, when every target and test is known.
 
 # Calls <function>, once, at the end of the top directory and before the report is written. It
-# runs in that directory's scope: variables and imported targets of subdirectories are gone.
+# runs in that directory's scope: variables and imported targets of subdirectories are gone, but
+# for the caller's GPUGUARD_* settings. The test hook keeps its own settings.
 function(_gpuguard_at_end function)
-  set_property(GLOBAL APPEND PROPERTY _GPUGUARD_AT_END ${function})
+  get_property(known DIRECTORY PROPERTY _GPUGUARD_AT_END)
+  if("${known}" STREQUAL "")
+    set_property(GLOBAL APPEND PROPERTY _GPUGUARD_CALLING_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+  if(NOT function IN_LIST known)
+    set_property(DIRECTORY APPEND PROPERTY _GPUGUARD_AT_END ${function})
+    set_property(GLOBAL APPEND PROPERTY _GPUGUARD_AT_END ${function})
+  endif()
+  if(NOT function STREQUAL "_gpuguard_install_ctest_hook")
+    _gpuguard_keep_settings(${function})
+  endif()
   _gpuguard_schedule_finish()
+endfunction()
+
+function(_gpuguard_call_with_settings function)
+  _gpuguard_restore_settings(${function})
+  cmake_language(CALL ${function})
 endfunction()
 
 function(_gpuguard_schedule_finish)
@@ -33,21 +49,28 @@ function(_gpuguard_finish round)
     list(APPEND functions _gpuguard_install_ctest_hook)
   endif()
   foreach(function IN LISTS functions)
-    cmake_language(CALL ${function})
+    _gpuguard_call_with_settings(${function})
   endforeach()
   _gpuguard_write_report()
   _gpuguard_print_summary()
 endfunction()
 
-# Sets <out> to every source directory of the build, parents first.
+# Sets <out> to the binary directories of the build, without repeats, the top one first. CMake lists
+# subdirectories by source, and resolves a source that was added twice to its first use. So a
+# later use is known only if it called _gpuguard_at_end.
 function(_gpuguard_all_directories out)
   set(all "")
-  set(queue "${CMAKE_SOURCE_DIR}")
-  while(NOT queue STREQUAL "")
-    list(POP_FRONT queue directory)
-    list(APPEND all "${directory}")
-    get_property(children DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
-    list(APPEND queue ${children})
-  endwhile()
+  get_property(callers GLOBAL PROPERTY _GPUGUARD_CALLING_DIRECTORIES)
+  foreach(queue IN LISTS CMAKE_BINARY_DIR callers)
+    while(NOT queue STREQUAL "")
+      list(POP_FRONT queue directory)
+      get_property(binary DIRECTORY "${directory}" PROPERTY BINARY_DIR)
+      if(NOT binary IN_LIST all)
+        list(APPEND all "${binary}")
+        get_property(children DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+        list(APPEND queue ${children})
+      endif()
+    endwhile()
+  endforeach()
   set(${out} "${all}" PARENT_SCOPE)
 endfunction()

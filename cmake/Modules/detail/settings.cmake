@@ -10,6 +10,40 @@ function(_gpuguard_setting out name)
   set(${out} "${value}" PARENT_SCOPE)
 endfunction()
 
+# Sets <out> to the names of the settings that the configure-time checks read.
+function(_gpuguard_check_setting_names out)
+  set(${out} "STRICT;IGNORE;DEVICES;DRIVER;PROBE_TIMEOUT" PARENT_SCOPE)
+endfunction()
+
+# Notes this directory, and the settings as the caller sees them, under <key>.
+function(_gpuguard_keep_settings key)
+  set_property(GLOBAL APPEND PROPERTY _GPUGUARD_KEPT_${key} "${CMAKE_CURRENT_BINARY_DIR}")
+  _gpuguard_check_setting_names(names)
+  foreach(name IN LISTS names)
+    if(NOT "${GPUGUARD_${name}}" STREQUAL "")
+      set_property(DIRECTORY PROPERTY _GPUGUARD_KEPT_${key}_${name} "${GPUGUARD_${name}}")
+    endif()
+  endforeach()
+endfunction()
+
+# Gives the caller the settings kept under <key>: those that each directory ended with, else those
+# seen at its call. Of several directories, the last that departs from the caller's value wins.
+function(_gpuguard_restore_settings key)
+  get_property(directories GLOBAL PROPERTY _GPUGUARD_KEPT_${key})
+  _gpuguard_check_setting_names(names)
+  foreach(directory IN LISTS directories)
+    foreach(name IN LISTS names)
+      get_directory_property(value DIRECTORY "${directory}" DEFINITION GPUGUARD_${name})
+      if("${value}" STREQUAL "")
+        get_property(value DIRECTORY "${directory}" PROPERTY _GPUGUARD_KEPT_${key}_${name})
+      endif()
+      if(NOT "${value}" STREQUAL "" AND NOT "${value}" STREQUAL "${GPUGUARD_${name}}")
+        set(GPUGUARD_${name} "${value}" PARENT_SCOPE)
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
 # Sets <out> to ON or OFF if <text> is one of CMake's spellings of those, else to "".
 function(_gpuguard_read_switch out text)
   string(TOUPPER "${text}" text)

@@ -58,7 +58,7 @@ endfunction()
 
 # Sets <out> to the words that CMake passes for every CUDA source of <target>, in CMake's order.
 function(_gpuguard_cuda_target_words out target options config)
-  get_property(directory TARGET "${target}" PROPERTY SOURCE_DIR)
+  get_property(directory TARGET "${target}" PROPERTY BINARY_DIR)
   get_property(architectures TARGET "${target}" PROPERTY CUDA_ARCHITECTURES)
   get_property(compile_flags TARGET "${target}" PROPERTY COMPILE_FLAGS)
   _gpuguard_cuda_directory_words(words "${directory}" "${config}")

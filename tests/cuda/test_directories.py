@@ -1,0 +1,62 @@
+"""The check sees what each directory set, though it judges in the top one."""
+
+import pytest
+from harness import CMAKE_RELEASES
+
+H100 = {"gpus": "90:80GiB", "driver": "13.0"}
+
+
+def in_subdirectory(cuda, text, *args, **options):
+    cuda.write("own/CMakeLists.txt", f"{text}\nadd_library(k ../k.cu)")
+    cuda.lists("add_subdirectory(own)", "CXX CUDA")
+    cuda.configure("-UGPUGUARD_*", "-DCMAKE_CUDA_ARCHITECTURES=80-real", *args, **options)
+    return {name: found["severity"] for name, found in cuda.findings().items()}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}\ngpuguard_check_cuda()",
+        "gpuguard_check_cuda()\n{}",
+        "function(f)\n{}\ngpuguard_check_cuda()\nendfunction()\nf()",
+    ],
+)
+def test_settings_of_the_calling_directory(cuda, form):
+    machine = "set(GPUGUARD_DEVICES 90:80GiB)\nset(GPUGUARD_DRIVER 13.0)\n"
+    strict = form.format(machine + "set(GPUGUARD_STRICT ON)")
+    assert in_subdirectory(cuda, strict, ok=False) == {"cuda-arch-missing": "error"}
+    ignore = form.format(machine + "set(GPUGUARD_IGNORE cuda-arch-missing)")
+    assert in_subdirectory(cuda, ignore) == {}
+    assert cuda.report["facts"]["cuda_driver"] == "13.0"
+
+
+@pytest.mark.parametrize("cmake", [CMAKE_RELEASES[0], CMAKE_RELEASES[-1]])
+def test_a_directory_added_twice_is_listed_once_for_each_use(project, cmake):
+    project.write("s/CMakeLists.txt", "_gpuguard_at_end(show)\n_gpuguard_at_end(show)")
+    project.write("quiet/CMakeLists.txt", "")
+    project.use_cmake(cmake).lists("""
+        function(show)
+          _gpuguard_all_directories(all)
+          file(WRITE ${CMAKE_BINARY_DIR}/all "${all}")
+        endfunction()
+        add_subdirectory(s s1)
+        add_subdirectory(s s2)
+        add_subdirectory(quiet)
+    """)
+    project.configure()
+    listed = (project.binary / "all").read_text().split(";")
+    assert listed == [str(project.binary / name) for name in ("", "s1", "quiet", "s2")]
+
+
+def test_each_use_of_a_directory_has_its_own_flags(cuda):
+    cuda.write(
+        "twice/CMakeLists.txt",
+        """
+        gpuguard_check_cuda()
+        set(CMAKE_CUDA_FLAGS -arch=sm_${arch})
+        add_library(k${arch} ../k.cu)
+        """,
+    )
+    body = "foreach(arch 80 90)\nadd_subdirectory(twice t${arch})\nendforeach()"
+    assert cuda.check("OFF", body=body, **H100) == {}
+    assert cuda.image_sets == {"sm_80,compute_80", "sm_90,compute_90"}
