@@ -101,8 +101,17 @@ def test_an_old_openmpi_gets_the_root_flag(project, mpi):
     assert (verdict(project), project.findings()) == ("pass", {})
 
 
+def test_flags_in_one_string_fail_as_they_would_in_a_test(project, mpi):
+    project.configure(*mpi.options, "-DMPIEXEC_PREFLAGS=env 'A=b c'")
+    assert (verdict(project), list(project.findings())) == ("fail", ["mpi-launch-failed"])
+    fix = shlex.split(project.findings()["mpi-launch-failed"]["fix"])
+    assert fix == ["-DMPIEXEC_PREFLAGS=env;A=b c"]
+    project.configure(*fix)
+    assert (verdict(project), project.findings()) == ("pass", {})
+
+
 def test_ranks_try_no_x_display(project, mpi):
-    flags = '-DMPIEXEC_PREFLAGS=sh -c \'printenv HWLOC_COMPONENTS && exec "$0" "$@"\''
+    flags = '-DMPIEXEC_PREFLAGS=sh;-c;printenv HWLOC_COMPONENTS && exec "$0" "$@"'
     project.configure(*mpi.options, flags, env={"HWLOC_COMPONENTS": None})
     log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
     assert log.read_text().splitlines().count("-gl") == 2

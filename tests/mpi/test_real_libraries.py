@@ -85,7 +85,7 @@ def test_one_slot_and_no_ssh(project, real_mpi, tmp_path, release):
     hosts = project.write("hosts", "localhost slots=1\n")
     project.lists(CHECK, "C")
     project.configure(
-        *real_mpi(release), f"-DMPIEXEC_PREFLAGS=--hostfile {hosts}", env={"PATH": path}
+        *real_mpi(release), f"-DMPIEXEC_PREFLAGS=--hostfile;{hosts}", env={"PATH": path}
     )
     assert results(project)["mpi-launcher"] == "pass"
 

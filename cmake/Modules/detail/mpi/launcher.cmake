@@ -73,6 +73,28 @@ function(_gpuguard_mpi_find_launcher out rejected)
   endforeach()
 endfunction()
 
+# Sets <out> to -D<name>=<value>, quoted for a shell where it has to be.
+function(_gpuguard_mpi_definition out name value)
+  if(value MATCHES "[^-A-Za-z0-9_./+:@]")
+    string(REPLACE "'" "'\\''" value "${value}")
+    set(value "'${value}'")
+  endif()
+  set(${out} "-D${name}=${value}" PARENT_SCOPE)
+endfunction()
+
+# Reports that the launch failed with MPIEXEC_PREFLAGS as it is, and worked with the list <words>.
+function(_gpuguard_mpi_report_unsplit_flags launcher words)
+  _gpuguard_mpi_definition(fix MPIEXEC_PREFLAGS "${words}")
+  if(NOT MPIEXEC_PREFLAGS STREQUAL "$CACHE{MPIEXEC_PREFLAGS}")
+    string(APPEND fix "\nThe project sets the variable itself, so change it there.")
+  endif()
+  set(text "MPIEXEC_PREFLAGS is '${MPIEXEC_PREFLAGS}'. Tests pass it as a CMake list, in which ")
+  string(APPEND text "spaces do not separate arguments, and ${launcher} then cannot start two ")
+  string(APPEND text "ranks. With the words as a list, it can.")
+  _gpuguard_finding(ID mpi-launch-failed SEVERITY warning MESSAGE "${text}" FIX "${fix}")
+  _gpuguard_verdict(mpi-launcher fail "MPIEXEC_PREFLAGS has spaces where a list has semicolons")
+endfunction()
+
 # Reports the launch in mpi_launch_* as a mismatch. <better> is a working launcher, or "".
 function(_gpuguard_mpi_report_mismatch launcher better)
   if(mpi_launch_outcome STREQUAL "separate-worlds")
@@ -93,11 +115,8 @@ function(_gpuguard_mpi_report_mismatch launcher better)
     if(launcher MATCHES "srun$")
       set(fix "Add the library's --mpi=<type> to MPIEXEC_PREFLAGS; `srun --mpi=list` names them.")
     endif()
-  elseif(better MATCHES "^[-A-Za-z0-9_./+:@]+$")
-    set(fix "-DMPIEXEC_EXECUTABLE=${better}")
   else()
-    string(REPLACE "'" "'\\''" better "${better}")
-    set(fix "-DMPIEXEC_EXECUTABLE='${better}'")
+    _gpuguard_mpi_definition(fix MPIEXEC_EXECUTABLE "${better}")
   endif()
   _gpuguard_finding(
     ID mpi-launcher-mismatch
@@ -161,17 +180,22 @@ function(_gpuguard_mpi_check_launcher out)
   if(count_flag STREQUAL "")
     set(count_flag -n)
   endif()
-  # Many projects take these flags as one string and split it themselves.
-  set(flags "${MPIEXEC_PREFLAGS}")
-  if(flags MATCHES "^[^;]* [^;]*$")
-    separate_arguments(flags UNIX_COMMAND "${flags}")
+  set(start ${subcommand} ${count_flag} 2)
+  _gpuguard_mpi_launch(mpi_launch "${launcher}" "${start};${MPIEXEC_PREFLAGS}" "${MPIEXEC_POSTFLAGS}")
+  if(mpi_launch_outcome STREQUAL "failed" AND MPIEXEC_PREFLAGS MATCHES " ")
+    list(JOIN MPIEXEC_PREFLAGS " " words)
+    separate_arguments(words UNIX_COMMAND "${words}")
+    _gpuguard_mpi_launch(mpi_split "${launcher}" "${start};${words}" "${MPIEXEC_POSTFLAGS}")
+    if(mpi_split_outcome STREQUAL "one-world")
+      _gpuguard_mpi_report_unsplit_flags("${launcher}" "${words}")
+      set(${out} "${mpi_split_output}" PARENT_SCOPE)
+      return()
+    elseif(mpi_split_outcome STREQUAL "timeout")
+      _gpuguard_mpi_report_failure("${launcher}")
+      set(${out}_hung ON PARENT_SCOPE)
+      return()
+    endif()
   endif()
-  _gpuguard_mpi_launch(
-    mpi_launch
-    "${launcher}"
-    "${subcommand};${count_flag};2;${flags}"
-    "${MPIEXEC_POSTFLAGS}"
-  )
 
   set(output "")
   if(mpi_launch_loaded STREQUAL "")
