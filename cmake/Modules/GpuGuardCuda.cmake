@@ -33,6 +33,7 @@ cmake_policy(VERSION 3.22...4.4)
 
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/architectures.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/compiler.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/definitions.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/expressions.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/findings.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/fixes.cmake")

@@ -60,3 +60,31 @@ def test_each_use_of_a_directory_has_its_own_flags(cuda):
     body = "foreach(arch 80 90)\nadd_subdirectory(twice t${arch})\nendforeach()"
     assert cuda.check("OFF", body=body, **H100) == {}
     assert cuda.image_sets == {"sm_80,compute_80", "sm_90,compute_90"}
+
+
+@pytest.mark.parametrize(
+    ("architectures", "top"),
+    [
+        ("80-real", "add_definitions(-gencode=arch=compute_90,code=sm_90)"),
+        ("OFF", "set(flags -arch sm_80)\nADD_DEFINITIONS(\n  -DX ${flags})"),
+        ("OFF", "set(CMAKE_MODULE_PATH ${CMAKE_SOURCE_DIR}/modules)\ninclude(Outer)"),
+    ],
+)
+def test_architectures_in_add_definitions_are_unknown(cuda, architectures, top):
+    cuda.write("modules/Outer.cmake", 'include("${CMAKE_CURRENT_LIST_DIR}/inner.cmake")')
+    cuda.write("modules/inner.cmake", "add_definitions(-arch=sm_90)")
+    cuda.write("below/CMakeLists.txt", "add_library(k ../k.cu)")
+    assert cuda.check(architectures, body=f"{top}\nadd_subdirectory(below)", **H100) == {}
+    assert cuda.verdict["result"] == "unknown"
+    assert "add_definitions()" in cuda.verdict["reason"]
+
+
+def test_other_definitions_leave_the_verdict_alone(cuda):
+    cuda.write("aside/CMakeLists.txt", "add_definitions(-arch=sm_90)")
+    body = """
+        # add_definitions(-arch=sm_90)
+        add_definitions(-DARCH=sm_90 -march=native)
+        add_subdirectory(aside)
+        add_library(k k.cu)
+    """
+    assert list(cuda.check("80-real", body=body, **H100)) == ["cuda-arch-missing"]

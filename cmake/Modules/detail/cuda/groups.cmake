@@ -13,7 +13,11 @@ function(
   unknown
 )
   _gpuguard_cuda_split_flags(flags rest "${words}")
-  if(flags MATCHES "{\\?}" OR rest MATCHES "(^|;){\\?}")
+  _gpuguard_cuda_hidden_definitions(file "${directory}")
+  if(NOT file STREQUAL "")
+    set(unknown "add_definitions() in ${file} has architecture flags, which cannot be read back")
+    string(APPEND unknown ". Use add_compile_options()")
+  elseif(flags MATCHES "{\\?}" OR rest MATCHES "(^|;){\\?}")
     set(unknown "its options depend on a generator expression that is evaluated after configure")
   elseif(hidden AND NOT flags MATCHES "arch|code")
     list(JOIN hidden ", " names)

@@ -142,13 +142,21 @@ function(_gpuguard_cuda_adopt_compiler out directories)
   endforeach()
 endfunction()
 
+# _gpuguard_cuda_judge([EXISTING_TARGETS_ONLY])
+#
+# The option is for a project that did not ask for the check, and may enable CUDA only for its
+# libraries: architectures that no target uses are then not judged.
 function(_gpuguard_cuda_judge)
+  cmake_parse_arguments(PARSE_ARGV 0 arg EXISTING_TARGETS_ONLY "" "")
   _gpuguard_all_directories(directories)
   _gpuguard_cuda_adopt_compiler(cuda_directory "${directories}")
   if(cuda_directory STREQUAL "")
     _gpuguard_verdict(cuda unknown "the CUDA language is not enabled")
     return()
   endif()
+
+  # Read now, since the local variables of the functions below hide those of the top directory.
+  _gpuguard_cuda_hidden_definitions(unused "${CMAKE_BINARY_DIR}")
 
   _gpuguard_cuda_toolkit_version(toolkit)
   _gpuguard_cuda_find_machine()
@@ -172,7 +180,13 @@ function(_gpuguard_cuda_judge)
     set(reasons_unknown "could not judge: ${machine_problem}. GPUGUARD_DEVICES can describe GPUs")
   endif()
 
+  if(arg_EXISTING_TARGETS_ONLY)
+    set(cuda_directory "")
+  endif()
   _gpuguard_cuda_group_targets(groups "${directories}" "${cuda_directory}")
+  if(groups STREQUAL "")
+    set(reasons_unknown "no target has a CUDA source")
+  endif()
   foreach(group IN LISTS groups)
     _gpuguard_cuda_judge_group(verdict ${group})
     list(APPEND reasons_${verdict} "${verdict_reason}")

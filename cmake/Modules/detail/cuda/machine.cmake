@@ -54,7 +54,9 @@ function(_gpuguard_cuda_run_device_probe out)
   # Keep to the language first used, so that one build serves before and after CUDA is enabled.
   get_property(language GLOBAL PROPERTY _GPUGUARD_CUDA_PROBE_LANGUAGE)
   foreach(candidate IN ITEMS C CXX CUDA)
-    if(NOT language AND candidate IN_LIST enabled)
+    if(_gpuguard_inside_enable_language AND NOT CMAKE_${candidate}_INFORMATION_LOADED)
+      # Enabled together with CUDA, so it cannot compile yet.
+    elseif(NOT language AND candidate IN_LIST enabled)
       set(language ${candidate})
       set_property(GLOBAL PROPERTY _GPUGUARD_CUDA_PROBE_LANGUAGE ${language})
     endif()

@@ -126,7 +126,7 @@ function(_gpuguard_cuda_group_target target directory config)
 endfunction()
 
 # Sets <out> to the ids of the groups of all targets in <directories>. With no CUDA target, the one
-# group is what a new target in <default_directory> would get.
+# group is what a new target in <default_directory> would get; there is none if that is "".
 function(_gpuguard_cuda_group_targets out directories default_directory)
   get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
   set(configs "${CMAKE_BUILD_TYPE}")
@@ -145,7 +145,7 @@ function(_gpuguard_cuda_group_targets out directories default_directory)
   endforeach()
 
   get_property(any GLOBAL PROPERTY _GPUGUARD_CUDA_GROUPS SET)
-  if(NOT any)
+  if(NOT any AND NOT default_directory STREQUAL "")
     get_directory_property(
       value
       DIRECTORY "${default_directory}"

@@ -1,5 +1,25 @@
 # Three ways to the project's MPI, best first. Each does nothing once a library has been inspected.
 
+# Sets <out> to whether the project itself found MPI, in any directory or function.
+function(_gpuguard_mpi_was_found out)
+  set(${out} ON PARENT_SCOPE)
+  get_property(packages GLOBAL PROPERTY PACKAGES_FOUND)
+  if("MPI" IN_LIST packages)
+    return()
+  endif()
+  # That list misses include(FindMPI), and drops MPI when a later search for more of it fails.
+  _gpuguard_all_directories(directories)
+  foreach(directory IN LISTS directories)
+    foreach(language IN ITEMS C CXX Fortran)
+      get_directory_property(found DIRECTORY "${directory}" DEFINITION MPI_${language}_FOUND)
+      if(found)
+        return()
+      endif()
+    endforeach()
+  endforeach()
+  set(${out} OFF PARENT_SCOPE)
+endfunction()
+
 # Through FindMPI's targets, if the current directory sees them.
 function(_gpuguard_mpi_inspect_visible)
   foreach(language IN ITEMS C CXX Fortran)

@@ -1,0 +1,81 @@
+#[=======================================================================[.rst:
+GpuGuardInject
+--------------
+
+Guards a project with no edit to it. Name this file in one of these variables:
+
+.. code-block:: sh
+
+  cmake -B build -DCMAKE_PROJECT_TOP_LEVEL_INCLUDES=<path>/GpuGuardInject.cmake   # CMake 3.24+
+  cmake -B build -DCMAKE_PROJECT_INCLUDE=<path>/GpuGuardInject.cmake              # any release
+
+Every test is guarded. At the end of configure, the checks that apply are run:
+
+``gpuguard_check_cuda()``
+  If any directory enabled the CUDA language. A ``CMAKE_CUDA_ARCHITECTURES`` that would make
+  enabling it fail is explained just before it does. ``CMAKE_PROJECT_INCLUDE`` is read too late
+  for CUDA named in the first ``project()``; ``CMAKE_PROJECT_INCLUDE_BEFORE`` is not, and serves
+  in any release.
+``gpuguard_check_mpi()``
+  If any directory found MPI. In a project that uses CUDA, it counts as ``USES gpu-buffers``.
+
+A check that the project calls itself is left to that call. The project's variables, policies,
+installs and exports stay as they are, and inside ``try_compile`` this file does nothing.
+
+A project that sets the same variable before ``project()`` drops this file without a word. Look
+for the ``GpuGuard`` summary at the end of configure.
+#]=======================================================================]
+
+include_guard(GLOBAL)
+
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.22...4.4)
+
+# A variable_watch callback. CMake reads the variable once it has found the CUDA compiler, and
+# before it first uses the architectures.
+function(_gpuguard_inject_on_enabling_cuda variable access value file)
+  get_property(done GLOBAL PROPERTY _GPUGUARD_INJECTED_PREFLIGHT SET)
+  if(done OR NOT file MATCHES "/CMakeDetermineCUDACompiler\\.cmake$")
+    return()
+  endif()
+  set_property(GLOBAL PROPERTY _GPUGUARD_INJECTED_PREFLIGHT ON)
+  _gpuguard_enabled(enabled)
+  if(enabled)
+    set(_gpuguard_inside_enable_language ON)
+    _gpuguard_cuda_preflight()
+  endif()
+endfunction()
+
+function(_gpuguard_inject_checks)
+  _gpuguard_enabled(enabled)
+  if(NOT enabled)
+    return()
+  endif()
+  get_property(requested GLOBAL PROPERTY _GPUGUARD_AT_END)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  if("CUDA" IN_LIST languages AND NOT "_gpuguard_cuda_judge" IN_LIST requested)
+    _gpuguard_cuda_judge(EXISTING_TARGETS_ONLY)
+  endif()
+  if(NOT "_gpuguard_mpi_finish" IN_LIST requested)
+    _gpuguard_mpi_was_found(found)
+    if(found)
+      set_property(GLOBAL PROPERTY _GPUGUARD_MPI_INFER_USES ON)
+      _gpuguard_mpi_finish()
+    endif()
+  endif()
+endfunction()
+
+function(_gpuguard_inject)
+  get_property(in_try_compile GLOBAL PROPERTY IN_TRY_COMPILE)
+  if(in_try_compile)
+    return()
+  endif()
+  include("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/GpuGuard.cmake")
+  variable_watch(CMAKE_CUDA_COMPILER_ID_RUN _gpuguard_inject_on_enabling_cuda)
+  _gpuguard_at_end(_gpuguard_inject_checks)
+  _gpuguard_guard_every_test()
+endfunction()
+
+_gpuguard_inject()
+
+cmake_policy(POP)

@@ -1,0 +1,83 @@
+# Spots architecture flags given to add_definitions(). CMake passes them to the compiler, but no
+# property shows them since policy CMP0059, so this reads the project's files as text. That cannot
+# tell whether a call ran, so a match only makes the answer "unknown".
+
+# Sets <out> to <text> with each ${name} replaced by the value that <directory> ended with.
+function(_gpuguard_cuda_expand_variables out text directory)
+  string(REGEX MATCHALL "\\\${[A-Za-z0-9_]+}" references "${text}")
+  foreach(reference IN LISTS references)
+    string(REGEX MATCH "[A-Za-z0-9_]+" name "${reference}")
+    get_directory_property(value DIRECTORY "${directory}" DEFINITION ${name})
+    string(REPLACE "${reference}" "${value}" text "${text}")
+  endforeach()
+  set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to the project's file that include(<argument>) in <file> of <directory> names, or to "".
+function(_gpuguard_cuda_included_file out argument file directory)
+  set(${out} "" PARENT_SCOPE)
+  cmake_path(GET file PARENT_PATH beside)
+  string(REPLACE "\${CMAKE_CURRENT_LIST_DIR}" "${beside}" argument "${argument}")
+  _gpuguard_cuda_expand_variables(name "${argument}" "${directory}")
+  get_directory_property(source DIRECTORY "${directory}" SOURCE_DIR)
+  get_directory_property(paths DIRECTORY "${directory}" DEFINITION CMAKE_MODULE_PATH)
+  list(TRANSFORM paths APPEND "/${name}.cmake")
+  foreach(path IN LISTS paths ITEMS "${name}")
+    cmake_path(ABSOLUTE_PATH path BASE_DIRECTORY "${source}" NORMALIZE)
+    if(EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+      set(${out} "${path}" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+# Sets <out> to the CMakeLists.txt of <directory>, or a file that it includes, in which
+# add_definitions() has an architecture flag; or to "".
+function(_gpuguard_cuda_search_definitions out directory)
+  set(${out} "" PARENT_SCOPE)
+  set(flag "gencode|generate-code|gpu-architecture|gpu-code|cuda-gpu-arch|offload-arch")
+  string(APPEND flag "|(arch|code)(=|[ \t\n;]+(sm_|compute_|native|all))")
+  get_directory_property(source DIRECTORY "${directory}" SOURCE_DIR)
+  set(queue "${source}/CMakeLists.txt")
+  set(seen "")
+  while(NOT queue STREQUAL "")
+    list(POP_FRONT queue file)
+    if(file IN_LIST seen OR NOT EXISTS "${file}")
+      continue()
+    endif()
+    list(APPEND seen "${file}")
+    file(READ "${file}" text)
+    string(REGEX REPLACE "#[^\n]*|[][;\\]" " " text "\n${text}")
+
+    string(REGEX MATCHALL "\n[ \t]*(add_definitions|ADD_DEFINITIONS) *\\([^)]*" calls "${text}")
+    _gpuguard_cuda_expand_variables(calls "${calls}" "${directory}")
+    if(calls MATCHES "[ \t\n(\";]--?(${flag})")
+      set(${out} "${file}" PARENT_SCOPE)
+      return()
+    endif()
+
+    string(REGEX MATCHALL "\n[ \t]*(include|INCLUDE) *\\([ \t\n]*\"?[^ \t\n\")]+" calls "${text}")
+    foreach(call IN LISTS calls)
+      string(REGEX MATCH "[^ \t\n\"(]+$" argument "${call}")
+      _gpuguard_cuda_included_file(included "${argument}" "${file}" "${directory}")
+      list(APPEND queue ${included})
+    endforeach()
+  endwhile()
+endfunction()
+
+# Like _gpuguard_cuda_search_definitions, for <directory> and those that it inherits from.
+function(_gpuguard_cuda_hidden_definitions out directory)
+  get_property(known DIRECTORY "${directory}" PROPERTY _GPUGUARD_CUDA_DEFINITIONS SET)
+  if(NOT known)
+    # Stored before the ascent, since a directory may add its own source again.
+    _gpuguard_cuda_search_definitions(file "${directory}")
+    set_property(DIRECTORY "${directory}" PROPERTY _GPUGUARD_CUDA_DEFINITIONS "${file}")
+    get_directory_property(parent DIRECTORY "${directory}" PARENT_DIRECTORY)
+    if(file STREQUAL "" AND NOT parent STREQUAL "")
+      _gpuguard_cuda_hidden_definitions(file "${parent}")
+      set_property(DIRECTORY "${directory}" PROPERTY _GPUGUARD_CUDA_DEFINITIONS "${file}")
+    endif()
+  endif()
+  get_property(file DIRECTORY "${directory}" PROPERTY _GPUGUARD_CUDA_DEFINITIONS)
+  set(${out} "${file}" PARENT_SCOPE)
+endfunction()
