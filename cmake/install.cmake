@@ -13,6 +13,9 @@ install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/gpugua
 
 if(TARGET gpuguard)
   install(TARGETS gpuguard RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+  # The program looks for its allocation counter at this place relative to itself.
+  cmake_path(SET counter NORMALIZE "${CMAKE_INSTALL_BINDIR}/../lib/gpuguard")
+  install(TARGETS gpuguard_counter LIBRARY DESTINATION "${counter}")
   file(
     RELATIVE_PATH
     program

@@ -6,16 +6,21 @@ _gpuguard_version(version)
 project(GpuGuardCompanion VERSION ${version} LANGUAGES CXX)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^counter/")
 add_library(gpuguard_core STATIC ${sources})
 target_compile_features(gpuguard_core PUBLIC cxx_std_17)
 target_compile_definitions(gpuguard_core PUBLIC GPUGUARD_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(gpuguard_core PRIVATE GPUGUARD_LIBRARY_FROM_PROGRAM="../lib/gpuguard")
 target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
   target_link_libraries(gpuguard_core PUBLIC stdc++fs)
 endif()
 
+add_subdirectory(counter)
+
 add_executable(gpuguard main.cpp)
+add_dependencies(gpuguard gpuguard_counter)
 target_link_libraries(gpuguard PRIVATE gpuguard_core)
 # The generator expression keeps multi-config generators from adding a subdirectory.
 set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")

@@ -9,13 +9,17 @@ using namespace gpuguard;
 
 constexpr const char* help = R"(Usage: gpuguard <command>
 
-  devices [--spec-file <file>]  Show the GPUs that tests would get, and optionally write them
-                                as a file for `ctest --resource-spec-file`.
-  --version                     Show the version.
+  devices [--spec-file <file>]
+      Show the GPUs that tests would get, and optionally write them as a file for
+      `ctest --resource-spec-file`.
+  budgets [<build directory>] [--write] [--file <file>]
+      Show each test's declared and measured memory, and optionally write the budget file.
+  --version
 )";
 
 int dispatch(const std::string& command, const Strings& arguments) {
-  if (command == "run" && !arguments.empty()) launch(arguments);
+  if (command == "run" && arguments.size() > 1)
+    launch(arguments[0], Strings(arguments.begin() + 1, arguments.end()));
   if (command == "begin") return begin_command(arguments);
   if (command == "plan") return plan_command(arguments);
   if (command == "summary") return summary_command(arguments);
@@ -24,6 +28,7 @@ int dispatch(const std::string& command, const Strings& arguments) {
   }
   if (command == "--version")
     return write_all(STDOUT_FILENO, "gpuguard " GPUGUARD_VERSION "\n") ? 0 : 1;
+  if (command == "budgets") return budgets_command(arguments);
   if (command == "devices") return devices_command(arguments);
   throw Error("unknown command '" + command + "'\n" + trim(help));
 }

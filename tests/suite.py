@@ -1,12 +1,13 @@
 """A mini-project whose tests take memory from the stand-in driver, which keeps the accounts."""
 
 import json
+import re
 import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from harness import Project, environment
+from harness import Project, environment, run
 
 CONTEXT = 100
 
@@ -41,6 +42,7 @@ class Suite(Project):
             "STANDIN_CONTEXT": CONTEXT,
             "GPUGUARD_CONTEXT_MEMORY": f"{CONTEXT}MiB",
             "GPUGUARD_EXECUTABLE": companion,
+            "GPUGUARD_STATE_DIR": directory / "state",
         }
 
     def gpus(self, *descriptions):
@@ -83,6 +85,21 @@ class Suite(Project):
             test["name"]: {p["name"]: p["value"] for p in test.get("properties", [])}
             for test in listing["tests"]
         }
+
+    def reserved(self):
+        """The MiB that each test would ask CTest for now."""
+        return {
+            name: test["RESOURCE_GROUPS"][0]["requirements"][0]["slots"]
+            for name, test in self.properties().items()
+            if "RESOURCE_GROUPS" in test
+        }
+
+    def budgets(self, *args, **options):
+        return run(self.companion, "budgets", self.binary, *args, env=self.env, **options)
+
+    def measured(self):
+        rows = re.findall(r"^(.+?)  +(?:-|\d+ MiB) +(\d+) MiB", self.budgets().stdout, re.MULTILINE)
+        return {name: int(mib) for name, mib in rows}
 
     def start(self, *command, env=None, **options):
         return subprocess.Popen(

@@ -21,8 +21,8 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
     gpuguard_set_test_needs({TESTS <name>... | MATCHING <regex>} <needs>)
 
   Declares the needs of tests that ``add_test`` makes or that are discovered, anywhere in the
-  build, before or after this call. Declarations combine need by need: a later one wins, and one
-  by name wins over any ``MATCHING``.
+  build, before or after this call. Declarations combine need by need: ``TESTS`` wins over
+  ``gpuguard_add_test``, which wins over ``MATCHING``; among equals, the later one wins.
 
 ``<needs>`` are:
 
@@ -30,7 +30,8 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   Processes, each with its own CUDA context. Default: what the command's MPI launcher starts.
 ``GPU_MEMORY <size>``
   What one rank allocates on each device that it uses: ``512MiB``, ``1.5G``. A percentage is the
-  whole test's share of each device, contexts included. Without it, the test runs alone.
+  whole test's share of each device, contexts included. Without it, the test runs alone once,
+  and is measured.
 ``GPUS <n>``
   Distinct devices, all visible to the test. Default 1.
 ``EXCLUSIVE``
@@ -91,7 +92,11 @@ function(gpuguard_add_test)
   if(NOT ranks STREQUAL "")
     set_tests_properties("${arg_NAME}" PROPERTIES PROCESSORS ${ranks})
   endif()
-  _gpuguard_declare(name "${arg_NAME}" "${needs}")
+  _gpuguard_declare(added "${arg_NAME}" "${needs}")
+  # Before policy CMP0110, a name with odd characters is written with its own brackets or quotes.
+  if(arg_NAME MATCHES "^\\[=*\\[(.*[^=])\\]=*\\]$" OR arg_NAME MATCHES "^\"(.*)\"$")
+    _gpuguard_declare(added "${CMAKE_MATCH_1}" "${needs}")
+  endif()
 endfunction()
 
 function(gpuguard_set_test_needs)
@@ -102,10 +107,11 @@ function(gpuguard_set_test_needs)
   _gpuguard_read_needs(needs ranks)
   if(DEFINED arg_TESTS AND NOT DEFINED arg_MATCHING)
     foreach(index IN LISTS arg_TESTS)
-      _gpuguard_declare(name "${ARGV${index}}" "${needs}" CHECK)
+      _gpuguard_declare(name "${ARGV${index}}" "${needs}")
     endforeach()
   elseif(DEFINED arg_MATCHING AND NOT DEFINED arg_TESTS)
-    _gpuguard_declare(pattern "${arg_MATCHING}" "${needs}" CHECK)
+    _gpuguard_check_pattern("${arg_MATCHING}")
+    _gpuguard_declare(pattern "${arg_MATCHING}" "${needs}")
   else()
     _gpuguard_bad_input(${command} "give either TESTS or MATCHING." "${example}")
   endif()

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/system.hpp"
 #include "devices/detect.hpp"
+#include "plan/knowledge.hpp"
 #include "plan/planner.hpp"
 #include "run/summary.hpp"
 
@@ -24,19 +25,23 @@ int begin_command(const Strings& arguments) {
 int plan_command(const Strings& arguments) {
   Run run;
   run.directory = arguments.at(0);
-  const TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
+  TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
   run.configuration = list.build.text("configuration");
   run.search_path = environment("PATH").value_or("");
   run.settings = Settings::with_environment(list.settings);
   run.settings.validate();
+  run.source_directory = list.build.text("source");
+  run.build_directory = list.build.text("binary");
+  std::vector<Record> notices;
+  learn_about_tests(list, run, notices);
 
   const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),
                                      [](const Test& test) { return test.needs.gpu; });
   const Invocation invocation = read_invocation(
       read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"), list.build.text("source"));
-  replace_file(
-      run.directory + "/plan.cmake",
-      plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(), run));
+  replace_file(run.directory + "/plan.cmake",
+               plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(),
+                        run, notices));
   return 0;
 }
 

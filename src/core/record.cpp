@@ -102,4 +102,15 @@ std::vector<std::int64_t> Record::list(const std::string& key) const {
   return values;
 }
 
+std::string seal(const Record& record) {
+  const std::string line = record.str();
+  return line + " " + hash_text(line) + "\n";
+}
+
+std::optional<Record> unseal(std::string_view text) {
+  const Strings parts = split(text.substr(0, text.find('\n')), ' ');
+  if (parts.size() != 2 || hash_text(parts[0]) != parts[1]) return std::nullopt;
+  return Record::parse(parts[0]);
+}
+
 }  // namespace gpuguard

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,5 +34,9 @@ class Record {
  private:
   std::map<std::string, std::string> fields_;
 };
+
+// A record as a line with a checksum, and back; nothing if the first line is damaged or unfinished.
+std::string seal(const Record& record);
+std::optional<Record> unseal(std::string_view text);
 
 }  // namespace gpuguard

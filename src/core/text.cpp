@@ -110,4 +110,20 @@ std::string table(const std::vector<Strings>& rows) {
   return text;
 }
 
+std::string printable(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (static_cast<unsigned char>(c) < 32 || c == 127) c = '?';
+  }
+  return result;
+}
+
+std::string hash_text(std::string_view text) {
+  unsigned long long hash = 14695981039346656037ULL;  // FNV-1a
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 1099511628211ULL;
+  char digits[17];
+  std::snprintf(digits, sizeof digits, "%016llx", hash);
+  return digits;
+}
+
 }  // namespace gpuguard

@@ -34,4 +34,9 @@ std::string count_of(std::int64_t count, const std::string& noun);
 // Columns padded to one width, a row to a line.
 std::string table(const std::vector<Strings>& rows);
 
+// With control characters as '?', for text from elsewhere that goes to a terminal.
+std::string printable(std::string_view text);
+// 16 hexadecimal digits. It detects change, and is no defence against forgery.
+std::string hash_text(std::string_view text);
+
 }  // namespace gpuguard

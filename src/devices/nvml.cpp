@@ -102,11 +102,11 @@ std::optional<Mib> Nvml::free_memory(const Device& device) const {
   return now.free;
 }
 
-std::optional<std::vector<GpuProcess>> Nvml::processes(const Device& device) const {
+std::vector<GpuProcess> Nvml::processes(const Device& device) const {
+  std::vector<GpuProcess> processes;
   void* handle = handle_of(device);
-  if (!handle) return std::nullopt;
   std::vector<NvmlProcess> found(128);
-  for (int attempt = 0; attempt < 3; ++attempt) {
+  for (int attempt = 0; handle && attempt < 3; ++attempt) {
     auto count = static_cast<unsigned>(found.size());
     const int status =
         library_.call("nvmlDeviceGetComputeRunningProcesses_v2", handle, &count, found.data());
@@ -114,16 +114,14 @@ std::optional<std::vector<GpuProcess>> Nvml::processes(const Device& device) con
       found.resize(2 * found.size() + count);
       continue;
     }
-    if (status != 0) break;
-    std::vector<GpuProcess> processes;
-    for (unsigned i = 0; i < count; ++i) {
+    for (unsigned i = 0; status == 0 && i < count; ++i) {
       const auto bytes = found[i].bytes == nvml_not_available ? 0 : found[i].bytes;
       processes.push_back(
           {static_cast<int>(found[i].pid), static_cast<Mib>((bytes + 1048575) >> 20)});
     }
-    return processes;
+    break;
   }
-  return std::nullopt;
+  return processes;
 }
 
 }  // namespace gpuguard

@@ -25,7 +25,8 @@ class Nvml {
   // Every GPU that this process may open, in PCI order, with MIG slices in place of their parent.
   std::vector<Device> devices() const;
   std::optional<Mib> free_memory(const Device& device) const;
-  std::optional<std::vector<GpuProcess>> processes(const Device& device) const;
+  // Empty also where NVML will not tell.
+  std::vector<GpuProcess> processes(const Device& device) const;
 
  private:
   void* handle_of(const Device& device) const;

@@ -24,9 +24,12 @@ std::optional<Mib> Gauge::free_memory(const Device& device) {
   return now.devices[0].free;
 }
 
-std::optional<std::vector<GpuProcess>> Gauge::processes(const Device& device) {
-  if (device.source != Source::nvml) return std::nullopt;
-  return nvml().processes(device);
+std::vector<GpuProcess> Gauge::processes(const Device& device) {
+  return device.source == Source::nvml ? nvml().processes(device) : std::vector<GpuProcess>();
+}
+
+void Gauge::warm_up(const Device& device) {
+  if (device.source == Source::nvml) nvml();
 }
 
 }  // namespace gpuguard

@@ -13,7 +13,9 @@ class Gauge {
  public:
   // Nothing if it cannot be told, which must never be taken for a full card.
   std::optional<Mib> free_memory(const Device& device);
-  std::optional<std::vector<GpuProcess>> processes(const Device& device);
+  std::vector<GpuProcess> processes(const Device& device);
+  // Does the slow part of a first reading now.
+  void warm_up(const Device& device);
 
  private:
   const Nvml& nvml();

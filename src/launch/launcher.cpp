@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "core/error.hpp"
-#include "launch/admission.hpp"
+#include "launch/guarded_run.hpp"
 #include "launch/memcheck.hpp"
 #include "launch/supervisor.hpp"
 #include "run/command_line.hpp"
@@ -20,6 +20,14 @@ std::string locate(const std::string& program, const Run& run) {
   throw Error("cannot find the test's program, " + program);
 }
 
+void unset_all(const std::string& prefix) {
+  Strings names;
+  for (char** entry = environ; *entry; ++entry) {
+    if (starts_with(*entry, prefix)) names.push_back(split(*entry, '=')[0]);
+  }
+  for (const std::string& name : names) unsetenv(name.c_str());
+}
+
 // Reads the device that CTest picked from a pool, and hides our resource variables: Kokkos,
 // Ginkgo and others would take them for their own.
 void take_grant(Ticket& ticket) {
@@ -29,11 +37,7 @@ void take_grant(Ticket& ticket) {
     if (grant.size() < 2 || !to_integer(grant[1])) throw Error("CTest granted the test no GPU");
     ticket.devices = {*to_integer(grant[1])};
   }
-  Strings names;
-  for (char** entry = environ; *entry; ++entry) {
-    if (starts_with(*entry, "CTEST_RESOURCE_GROUP_")) names.push_back(split(*entry, '=')[0]);
-  }
-  for (const std::string& name : names) unsetenv(name.c_str());
+  unset_all("CTEST_RESOURCE_GROUP_");
 }
 
 [[noreturn]] void refuse(const Ticket& ticket, const Run& run) {
@@ -46,47 +50,24 @@ void take_grant(Ticket& ticket) {
   _exit(1);
 }
 
-[[noreturn]] void run_on_devices(const Strings& command, const Ticket& ticket, const Run& run) {
-  Gauge gauge;
-  wait_for_devices(ticket, run, gauge);
-  if (ticket.bind) {
-    Strings tokens;
-    for (const std::int64_t position : ticket.devices)
-      tokens.push_back(run.devices.at(position).token);
-    set_environment("CUDA_VISIBLE_DEVICES", join(tokens, ","));
-  }
-
-  Record event;
-  event.set("test", ticket.test).set("pid", getpid());
-  run.note(Record(event)
-               .set("event", "start")
-               .set_list("devices", ticket.devices)
-               .set_list("shares", ticket.shares)
-               .set("alone", ticket.alone));
-  Supervisor supervisor(command);
-  std::optional<int> status;
-  while (!status) status = supervisor.wait(1);
-  run.note(event.set("event", "end").set("status", *status));
-  end_like(*status);
-}
-
 }  // namespace
 
-void launch(Strings command) {
+void launch(const std::string& scope, Strings command) {
   try {
     // With no ticket, as when the command is pasted into a shell, the test simply runs.
-    Ticket ticket = Ticket::parse(environment(Ticket::variable).value_or(""));
+    Ticket ticket = Ticket::parse(environment(Ticket::variable + scope).value_or(""));
+    ticket.scope = scope;
     Run run;
     run.search_path = environment("PATH").value_or("");
     if (!ticket.run.empty()) run = Run::load(ticket.run);
     if (!ticket.refusal.empty()) refuse(ticket, run);
 
     command.at(0) = locate(command.at(0), run);
-    move_valgrind_to_test(command);
+    move_valgrind_to_test(scope, command);
     const Strings valgrind = take_valgrind_command();
     command.insert(command.begin(), valgrind.begin(), valgrind.end());
 
-    unsetenv(Ticket::variable);
+    unset_all(Ticket::variable);
     if (run.own_spec) take_grant(ticket);
     if (!ticket.devices.empty()) run_on_devices(command, ticket, run);
     execute(command);

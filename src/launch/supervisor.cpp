@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "core/error.hpp"
+#include "core/processes.hpp"
 
 namespace gpuguard {
 
@@ -17,7 +18,7 @@ Supervisor::Supervisor(const Strings& command, const std::function<void()>& prep
   sigset_t watched;
   sigset_t original;
   sigemptyset(&watched);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGURG}) {
     sigaddset(&watched, signal);
   }
   sigprocmask(SIG_BLOCK, &watched, &original);
@@ -47,13 +48,25 @@ std::optional<int> Supervisor::wait(double seconds) {
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {
     // The terminal, and a test that signals its own group, have reached the test already.
     const bool from_outside = info.ssi_code <= 0 && static_cast<pid_t>(info.ssi_pid) != child_;
-    if (info.ssi_signo != SIGCHLD && from_outside) kill(child_, static_cast<int>(info.ssi_signo));
+    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGURG && from_outside)
+      kill(child_, static_cast<int>(info.ssi_signo));
   }
   int status = 0;
   for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
     if (ended == child_) return status;
   }
   return std::nullopt;
+}
+
+void Supervisor::end_survivors() {
+  // Orphans become our children, so with no child left there is no survivor.
+  for (const double deadline = monotonic_seconds() + 10; monotonic_seconds() < deadline;) {
+    const pid_t ended = waitpid(-1, nullptr, WNOHANG);
+    if (ended < 0) return;
+    if (ended > 0) continue;
+    for (const int pid : descendants_of(getpid())) kill(pid, SIGKILL);
+    sleep_seconds(0.002);
+  }
 }
 
 void end_like(int status) {

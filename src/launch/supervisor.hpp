@@ -15,9 +15,12 @@ class Supervisor {
   // `prepare` runs in the child, just before the test replaces it.
   explicit Supervisor(const Strings& command, const std::function<void()>& prepare = {});
 
-  // Passes signals on for up to `seconds`. Returns the wait status once
-  // the test has ended.
+  // Passes signals on for up to `seconds`, or until SIGURG asks for a sample. Returns the wait
+  // status once the test has ended.
   std::optional<int> wait(double seconds);
+
+  // Kills what the test left running, and waits a while for it to be gone.
+  static void end_survivors();
 
  private:
   Descriptor signals_;

@@ -30,12 +30,15 @@ bool script_may_have_spec(const std::string& argument) {
 
 Invocation read_invocation(const Strings& arguments, const std::string& source_directory) {
   Invocation invocation;
+  bool is_scripted = false;
   for (size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
     const size_t equals = arguments[i].find('=');
     const std::string option = arguments[i].substr(0, equals);
     std::string value = i + 1 < arguments.size() ? arguments[i + 1] : "";
     if (equals != std::string::npos) value = arguments[i].substr(equals + 1);
 
+    is_scripted |=
+        starts_with(option, "-S") || starts_with(option, "--script") || option == "--preset";
     if (is_one_of(option, {"-N", "--show-only", "--print-labels"})) {
       invocation.lists_only = true;
     } else if (option == "--resource-spec-file") {
@@ -51,6 +54,14 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
     } else if (contains(option, "CTEST_RESOURCE_SPEC_FILE")) {
       invocation.may_have_spec = true;
     }
+  }
+  const auto custom =
+      read_file(is_file("CTestCustom.cmake") ? "CTestCustom.cmake" : "CTestCustom.ctest");
+  invocation.has_summary = contains(custom.value_or(""), "gpuguard/summary.cmake");
+  // include(CTest) writes a default here, which presets and scripts may override unseen.
+  for (const std::string& line : split(read_file("DartConfiguration.tcl").value_or(""), '\n')) {
+    if (invocation.timeout > 0 || is_scripted || !starts_with(line, "TimeOut:")) continue;
+    invocation.timeout = to_number(trim(line.substr(8))).value_or(0);
   }
   return invocation;
 }

@@ -11,7 +11,8 @@ struct Invocation {
   bool lists_only = false;     // -N or --show-only
   std::string spec_file;       // --resource-spec-file
   bool may_have_spec = false;  // a preset or a script may name one
-  double timeout = 0;          // --timeout
+  bool has_summary = false;    // our line is in the CTestCustom file that it reads
+  double timeout = 0;          // of tests with no TIMEOUT; 0 if there is none, or it is unknown
 };
 
 Invocation read_invocation(const Strings& arguments, const std::string& source_directory);

@@ -6,16 +6,6 @@
 namespace gpuguard {
 namespace {
 
-int ranks_on(const Needs& needs, int nth) {
-  if (needs.ranks < needs.gpus) return needs.ranks;
-  return needs.ranks / needs.gpus + (nth < needs.ranks % needs.gpus);
-}
-
-bool takes_whole_device(const Needs& needs) {
-  return needs.exclusive || !needs.memory ||
-         (needs.memory->percent && needs.memory->value == Size::whole);
-}
-
 // A test that selects devices itself, or that another resource scheme steers, is not bound.
 bool steers_itself(const Test& test) {
   return test.own_environment("CUDA_VISIBLE_DEVICES") || test.has("RESOURCE_GROUPS");
@@ -25,16 +15,14 @@ double cost_of(const Test& test) {
   return std::max(to_number(test.property("COST")).value_or(1), 0.001);
 }
 
-}  // namespace
-
-Mib share_on(const Needs& needs, int nth, const Device& device, Mib context) {
-  const Mib ranks = ranks_on(needs, nth);
-  const Size memory = needs.memory.value_or(Size{});
-  if (!memory.percent) return ranks * (memory.value + context);
-  // 100% means the device to itself, not every byte: a desktop would never give those up.
-  const Mib part = memory.value == Size::whole ? 0 : device.total * memory.value / Size::whole;
-  return std::max(part, ranks * context);
+Ticket refused(const std::string& id, const std::string& reason) {
+  Ticket ticket;
+  ticket.refusal = id;
+  ticket.reason = reason;
+  return ticket;
 }
+
+}  // namespace
 
 Placer::Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Settings& settings,
                std::string why_none, bool may_pool)
@@ -46,18 +34,15 @@ Placer::Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Sett
   for (const Device& device : devices_) contexts_.push_back(context_cost(device, settings));
 }
 
-Mib Placer::share(const Needs& needs, int nth, size_t position) const {
-  return share_on(needs, nth, devices_[position], contexts_[position]);
+Demand Placer::demand(const Test& test, int nth, size_t position) const {
+  return demand_on(test, nth, devices_[position], contexts_[position]);
 }
 
 // A pool balances the devices as tests end, but cannot grant distinct devices or tell them apart.
 bool Placer::can_pool(const std::vector<Test>& tests) const {
   if (devices_.size() < 2) return false;
   for (const Device& device : devices_) {
-    if (device.total != devices_[0].total || device.mode != devices_[0].mode ||
-        device.architecture != devices_[0].architecture) {
-      return false;
-    }
+    if (kind_of(device) != kind_of(devices_[0]) || device.mode != ComputeMode::shared) return false;
   }
   const auto [least, most] = std::minmax_element(budgets_.begin(), budgets_.end());
   if (*least < *most - *most / 50) return false;
@@ -74,11 +59,9 @@ std::vector<Ticket> Placer::place(const std::vector<Test>& tests) {
   // The heaviest first, so that the light ones even out the devices.
   std::vector<std::pair<double, size_t>> order;
   for (size_t i = 0; i < tests.size(); ++i) {
-    const Needs& needs = tests[i].needs;
-    Mib size = 0;
-    if (!devices_.empty())
-      size = takes_whole_device(needs) ? devices_[0].total : share(needs, 0, 0);
-    order.emplace_back(-static_cast<double>(size) * needs.gpus * cost_of(tests[i]), i);
+    const Demand first = devices_.empty() ? Demand() : demand(tests[i], 0, 0);
+    const Mib size = first.alone ? devices_[0].total : first.share;
+    order.emplace_back(-static_cast<double>(size) * tests[i].needs.gpus * cost_of(tests[i]), i);
   }
   std::sort(order.begin(), order.end());
   std::vector<Ticket> tickets(tests.size());
@@ -86,40 +69,55 @@ std::vector<Ticket> Placer::place(const std::vector<Test>& tests) {
   return tickets;
 }
 
+std::vector<size_t> Placer::candidates_for(const Test& test) const {
+  const Strings own = words(test.own_environment("CUDA_VISIBLE_DEVICES").value_or(""), ", ");
+  std::vector<size_t> all;
+  std::vector<size_t> named;
+  for (size_t i = 0; i < devices_.size(); ++i) {
+    // A process sees only one MIG slice, so slices cannot make up a set of GPUs.
+    if (test.needs.gpus == 1 || !devices_[i].mig) all.push_back(i);
+    if (std::any_of(own.begin(), own.end(), [&](const std::string& entry) {
+          return entry == devices_[i].token ||
+                 (entry.size() > 4 && starts_with(devices_[i].id, entry));
+        })) {
+      named.push_back(i);
+    }
+  }
+  return named.empty() ? all : named;
+}
+
 Ticket Placer::place_one(const Test& test) {
   Ticket ticket;
-  ticket.test = test.name;
   const auto own_mask = test.own_environment("CUDA_VISIBLE_DEVICES");
   if (!test.needs.gpu || (own_mask && is_one_of(*own_mask, {"", "-1"}))) return ticket;
-  if (devices_.empty()) {
-    ticket.refusal = "gpu-not-found";
-    ticket.reason =
-        "needs " + count_of(test.needs.gpus, "GPU") + ", and there is none: " + why_none_;
+
+  const std::vector<size_t> candidates = candidates_for(test);
+  if (candidates.size() < static_cast<size_t>(test.needs.gpus)) {
+    if (!test.needs.declared) return ticket;  // a guess skips no test
+    std::string there =
+        candidates.size() == 1 ? "is 1" : "are " + std::to_string(candidates.size());
+    if (devices_.empty()) {
+      there = "is none: " + why_none_;
+    } else if (candidates.size() < devices_.size()) {
+      there += own_mask ? " in its own CUDA_VISIBLE_DEVICES" : ", not counting MIG slices";
+    }
+    return refused("gpu-not-found",
+                   "needs " + count_of(test.needs.gpus, "GPU") + ", and there " + there);
+  }
+
+  if (is_known_to_need_no_gpu(test, devices_[candidates[0]])) {
+    ticket.devices.assign(candidates.begin(), candidates.end());
+    ticket.watch_only = ticket.is_measured = true;
     return ticket;
   }
-
   if (steers_itself(test)) {
-    std::vector<size_t> positions;
-    const Strings entries = words(own_mask.value_or(""), ", ");
-    for (size_t i = 0; i < devices_.size(); ++i) {
-      for (const std::string& entry : entries) {
-        if (entry == devices_[i].token ||
-            (entry.size() > 4 && starts_with(devices_[i].id, entry))) {
-          positions.push_back(i);
-          break;
-        }
-      }
+    // It is counted wherever it may land, which is not where it cannot fit.
+    for (const size_t position : candidates) {
+      if (!demand(test, 0, position).too_small) assign(test, 0, position, ticket);
     }
-    follow_test(test, positions, ticket);
-  } else {
-    choose_devices(test, ticket);
   }
+  if (ticket.devices.empty()) choose_devices(test, candidates, ticket);
 
-  ticket.alone = takes_whole_device(test.needs);
-  for (const std::int64_t position : ticket.devices) {
-    ticket.alone |=
-        devices_[position].mode == ComputeMode::exclusive || devices_[position].total == 0;
-  }
   for (size_t i = 0; i < ticket.devices.size(); ++i) {
     const auto budget = static_cast<double>(budgets_[ticket.devices[i]]);
     const double part =
@@ -129,60 +127,50 @@ Ticket Placer::place_one(const Test& test) {
   return ticket;
 }
 
-// Reserves wherever the test may land: on `positions`, or on every device if those are unknown.
-void Placer::follow_test(const Test& test, const std::vector<size_t>& positions,
-                         Ticket& ticket) const {
-  for (size_t position = 0; position < devices_.size(); ++position) {
-    if (!positions.empty() && std::count(positions.begin(), positions.end(), position) == 0)
-      continue;
-    ticket.devices.push_back(static_cast<std::int64_t>(position));
-    ticket.shares.push_back(std::min(share(test.needs, 0, position), devices_[position].total));
-  }
+void Placer::assign(const Test& test, int nth, size_t position, Ticket& ticket) const {
+  const Demand need = demand(test, nth, position);
+  ticket.devices.push_back(static_cast<std::int64_t>(position));
+  ticket.shares.push_back(need.share);
+  ticket.least.push_back(need.least);
+  ticket.declared = std::max(ticket.declared, need.declared);
+  ticket.spread = test.needs.gpus;
+  ticket.alone |= need.alone;
+  ticket.is_measured = need.is_measured;
+  ticket.is_guess = need.is_guess;
 }
 
-void Placer::choose_devices(const Test& test, Ticket& ticket) const {
+void Placer::choose_devices(const Test& test, std::vector<size_t> candidates,
+                            Ticket& ticket) const {
   const Needs& needs = test.needs;
-  // A process sees only one MIG slice, so slices cannot make up a set of GPUs.
-  std::vector<size_t> candidates;
-  for (size_t i = 0; i < devices_.size(); ++i) {
-    if (needs.gpus == 1 || !devices_[i].mig) candidates.push_back(i);
-  }
-  if (candidates.size() < static_cast<size_t>(needs.gpus)) {
-    ticket.refusal = "gpu-not-found";
-    ticket.reason = "needs " + count_of(needs.gpus, "GPU") + ", and there " +
-                    (candidates.size() == 1 ? "is 1" : "are " + std::to_string(candidates.size())) +
-                    (candidates.size() < devices_.size() ? ", not counting MIG slices" : "");
-    return;
-  }
-
   for (int nth = 0; nth < needs.gpus; ++nth) {
-    // Best is a device where the test fits now; then one where it will fit; then the largest.
+    // From best to worst: it fits now; it must wait, or takes a card that others mostly fill; its
+    // ranks would shut each other out; it cannot fit.
     const auto rank = [&](size_t i) {
-      const Mib need = share(needs, nth, i);
-      const bool too_small = devices_[i].total > 0 && need > devices_[i].total;
-      return std::tuple(too_small ? 2 : need > budgets_[i],
-                        too_small ? -static_cast<double>(devices_[i].total) : load_[i]);
+      const Device& device = devices_[i];
+      const Demand need = demand(test, nth, i);
+      if (need.too_small) return std::tuple(3, -static_cast<double>(device.total));
+      const bool is_exclusive = device.mode == ComputeMode::exclusive;
+      if (is_exclusive && ranks_on(needs, nth) > 1) return std::tuple(2, load_[i]);
+      const Mib held = device.total - budgets_[i];
+      const bool is_busy =
+          need.share > budgets_[i] || (need.alone && held > (is_exclusive ? 64 : device.total / 2));
+      return std::tuple(is_busy ? 1 : 0, load_[i]);
     };
     const auto best = std::min_element(candidates.begin(), candidates.end(),
                                        [&](size_t a, size_t b) { return rank(a) < rank(b); });
-    const Device& device = devices_[*best];
-    const Mib need = share(needs, nth, *best);
-    if (std::get<0>(rank(*best)) == 2) {
-      ticket.devices.clear();
-      ticket.shares.clear();
-      ticket.refusal = "gpu-too-small";
-      ticket.reason = "needs " + mib_text(need) + " (with " +
-                      count_of(ranks_on(needs, nth), "context") + " of " +
-                      mib_text(contexts_[*best]) + ") on " +
-                      (needs.gpus > 1 ? "each of " + count_of(needs.gpus, "GPU") : "one GPU") +
-                      ", and " + device.label() + " has " + mib_text(device.total);
+    if (const Demand need = demand(test, nth, *best); need.too_small) {
+      ticket = refused(
+          "gpu-too-small",
+          "needs " + mib_text(need.share) + " (with " + count_of(ranks_on(needs, nth), "context") +
+              " of " + mib_text(contexts_[*best]) + ") on " +
+              (needs.gpus > 1 ? "each of " + count_of(needs.gpus, "GPU") : "one GPU") + ", and " +
+              devices_[*best].label() + " has " + mib_text(devices_[*best].total));
       return;
     }
-    ticket.devices.push_back(static_cast<std::int64_t>(*best));
-    ticket.shares.push_back(need);
+    assign(test, nth, *best, ticket);
     candidates.erase(best);
   }
-  ticket.bind = true;
+  ticket.bind = !steers_itself(test);
   ticket.pooled = pooled_;
 }
 

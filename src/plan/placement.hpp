@@ -5,14 +5,11 @@
 #include <vector>
 
 #include "devices/device.hpp"
+#include "plan/demand.hpp"
 #include "plan/test_list.hpp"
 #include "run/ticket.hpp"
 
 namespace gpuguard {
-
-// What a test needs on the `nth` of its devices, contexts included. Ranks are dealt evenly over
-// the devices; with fewer ranks than devices, each rank uses all.
-Mib share_on(const Needs& needs, int nth, const Device& device, Mib context);
 
 class Placer {
  public:
@@ -28,9 +25,10 @@ class Placer {
  private:
   bool can_pool(const std::vector<Test>& tests) const;
   Ticket place_one(const Test& test);
-  void choose_devices(const Test& test, Ticket& ticket) const;
-  void follow_test(const Test& test, const std::vector<size_t>& positions, Ticket& ticket) const;
-  Mib share(const Needs& needs, int nth, size_t position) const;
+  std::vector<size_t> candidates_for(const Test& test) const;
+  void choose_devices(const Test& test, std::vector<size_t> candidates, Ticket& ticket) const;
+  void assign(const Test& test, int nth, size_t position, Ticket& ticket) const;
+  Demand demand(const Test& test, int nth, size_t position) const;
 
   std::vector<Device> devices_;
   std::vector<Mib> budgets_;

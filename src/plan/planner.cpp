@@ -4,10 +4,12 @@
 
 #include "core/error.hpp"
 #include "core/system.hpp"
+#include "measure/counting.hpp"
 #include "plan/placement.hpp"
 #include "plan/pool.hpp"
 #include "plan/resources.hpp"
-#include "run/command_line.hpp"
+#include "plan/script.hpp"
+#include "reserve/ledger.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -15,15 +17,6 @@ namespace {
 
 // The lock that cmake/Modules/detail/ctest/runtime.cmake uses when there is no companion.
 constexpr const char* single_lock = "gpuguard_gpu";
-
-std::string cmake_string(const std::string& text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    if (c == '\\' || c == '"' || c == '$' || c == '\r') result += '\\';
-    result += c == '\r' ? 'r' : c;
-  }
-  return result + "\"";
-}
 
 struct Scheme {
   bool groups = false;                      // resource groups, rather than locks
@@ -51,103 +44,122 @@ Scheme choose_scheme(const TestList& list, const Invocation& invocation, const R
   return scheme;
 }
 
-class Script {
- public:
-  explicit Script(const Run& run) : run_(run) {}
-
-  void say(const Record& entry) { notices_.push_back(entry); }
-  void line(const std::string& code) { text_ += code + "\n"; }
-
-  void guard(const Test& test, Ticket ticket, Strings properties) {
-    const auto add = [&](const char* key, const std::string& value) {
-      properties.insert(properties.end(), {key, cmake_string(value)});
-    };
-    ticket.run = run_.directory;
-    add("ENVIRONMENT", std::string(Ticket::variable) + "=" + ticket.str());
-    if (test.needs.ranks > 1 && !test.has("PROCESSORS")) {
-      add("PROCESSORS", std::to_string(test.needs.ranks));
-    }
-    if (!ticket.refusal.empty() && !run_.settings.is_strict(ticket.refusal)) {
-      add("SKIP_REGULAR_EXPRESSION", "gpuguard: " + ticket.refusal + ": " + skip_marker);
-    }
-    // CTest now sees only the launcher. This keeps "Not Run" for a program that was not built.
-    if (!test.name_is_shared && !find_executable(test.command[0], test.working_directory(),
-                                                 run_.configuration, run_.search_path)) {
-      add("REQUIRED_FILES", test.command[0]);
-    }
-    line("_set_tests_properties(" + cmake_string(test.name) + " PROPERTIES " +
-         join(properties, " ") + ")");
+// The claims of other runs, now.
+std::vector<Claim> other_claims(const Settings& settings, std::vector<Record>& notices) {
+  try {
+    const Ledger ledger(Ledger::path(settings));
+    if (ledger.is_inside_claim()) return {};
+    return ledger.others(Ledger::Lock(ledger, 1), notices);
+  } catch (const Error&) {
+    return {};  // the launchers will say so
   }
-
-  std::string finish(bool quiet) {
-    const std::string said = trim(summarize(notices_, run_.settings));
-    if (!said.empty() && !quiet) line("message(NOTICE " + cmake_string(said) + ")");
-    return text_;
-  }
-
- private:
-  const Run& run_;
-  std::string text_;
-  std::vector<Record> notices_;
-};
-
-double timeout_of(const Test& test, const Invocation& invocation) {
-  return test.has("TIMEOUT") ? to_number(test.property("TIMEOUT")).value_or(0) : invocation.timeout;
 }
 
-void plan_without_devices(const TestList& list, const std::string& reason, Script& script) {
-  for (const Test& test : list.tests) {
-    Ticket ticket;
-    ticket.test = test.name;
-    script.guard(test, ticket, test.needs.gpu ? Strings{"RESOURCE_LOCK", single_lock} : Strings{});
+// What other runs' tests hold comes back when they end, so it counts as this run's to hand out.
+Mib budget_of(const Device& device, const std::vector<Claim>& claims) {
+  Mib budget = device.free;
+  for (const Claim& claim : claims) {
+    const auto share = claim.share_on(device.id);
+    if (share && claim.state == Claim::State::holding) budget += std::max(*share, claim.used);
   }
-  script.say(notice("gpu-one-at-a-time", "",
-                    "GPU tests run one at a time, because " + reason +
-                        ". GPUGUARD_DEVICES can describe the GPUs instead"));
+  return std::clamp<Mib>(budget, 1, std::max<Mib>(device.total, 1));
+}
+
+bool expects_wait(const Ticket& ticket, const Run& run, const std::vector<Claim>& claims) {
+  for (size_t i = 0; i < ticket.least.size(); ++i) {
+    const Device& device = run.devices[ticket.devices[i]];
+    if (ticket.least[i] > device.free) return true;
+    for (const Claim& claim : claims) {
+      if (claim.share_on(device.id)) return true;
+    }
+  }
+  return false;
+}
+
+// Requests add up over tests of one name, so only the largest makes one. The launchers' claims
+// keep the others in bounds.
+std::vector<bool> choose_requesters(const std::vector<Test>& tests,
+                                    const std::vector<Ticket>& tickets) {
+  const auto weight = [&](size_t i) { return std::pair(tickets[i].alone, tickets[i].shares); };
+  std::map<std::string, size_t> largest;
+  for (size_t i = 0; i < tests.size(); ++i) {
+    size_t& chosen = largest.emplace(tests[i].name, i).first->second;
+    if (weight(chosen) < weight(i)) chosen = i;
+  }
+  std::vector<bool> requests(tests.size());
+  for (const auto& [name, i] : largest) requests[i] = !tickets[i].shares.empty();
+  return requests;
+}
+
+void note_what_will_fail(const Test& test, const Ticket& ticket, const Run& run, bool has_summary,
+                         std::vector<Record>& notices) {
+  if (!ticket.refusal.empty() && !has_summary) {
+    notices.push_back(notice(ticket.refusal, test.name, ticket.reason));
+  }
+  if (ticket.bind && run.devices[ticket.devices[0]].mode == ComputeMode::exclusive &&
+      ranks_on(test.needs, 0) > 1) {
+    notices.push_back(notice(
+        "gpu-exclusive-mode", test.name,
+        "several ranks share a GPU in exclusive compute mode, which lets in only the first"));
+  }
 }
 
 }  // namespace
 
 std::string plan_run(const TestList& list, const Invocation& invocation, const Inventory& inventory,
-                     Run run) {
-  const Pool pool = choose_pool(inventory, list.build.text("images"), list.build.text("ptx"));
-  run.devices = pool.devices;
-  Script script(run);
+                     Run run, std::vector<Record> notices) {
+  Script script(run, invocation);
   if (!inventory.known) {
     run.save();
-    plan_without_devices(list, inventory.reason, script);
-    return script.finish(invocation.lists_only);
+    for (const Test& test : list.tests) {
+      script.guard(test, {},
+                   test.needs.gpu ? Properties{{"RESOURCE_LOCK", single_lock}} : Properties{},
+                   false);
+    }
+    notices.push_back(notice("gpu-one-at-a-time", "",
+                             "GPU tests run one at a time, because " + inventory.reason +
+                                 ". GPUGUARD_DEVICES can describe the GPUs instead"));
+    return script.finish(notices);
   }
-  for (const Record& entry : pool.notices) script.say(entry);
 
+  const Pool pool = choose_pool(inventory, list.build.text("images"), list.build.text("ptx"));
+  notices.insert(notices.end(), pool.notices.begin(), pool.notices.end());
+  run.devices = pool.devices;
   const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
+  const std::vector<Claim> claims =
+      run.devices.empty() ? std::vector<Claim>() : other_claims(run.settings, notices);
   std::vector<Mib> budgets;
-  for (const Device& device : run.devices) budgets.push_back(std::max<Mib>(device.free, 1));
+  for (const Device& device : run.devices) budgets.push_back(budget_of(device, claims));
   Placer placer(run.devices, scheme.budgets.value_or(budgets), run.settings, pool.why_none,
                 scheme.groups && !scheme.budgets);
-  std::vector<Ticket> tickets = placer.place(list.tests);
+  const std::vector<Ticket> tickets = placer.place(list.tests);
 
   run.own_spec = scheme.groups;
+  run.driver_path = prepare_counting(run.directory, inventory, run.settings);
   run.save();
+  if (run.settings.is_on("ENFORCE", false) && run.driver_path.empty() && !run.devices.empty()) {
+    notices.push_back(notice("gpu-budget-unenforced", "",
+                             "GPUGUARD_ENFORCE has no effect: it needs counted allocations, on a "
+                             "driver for CUDA 12 or later"));
+  }
   if (scheme.groups && !scheme.budgets) {
-    const std::string spec = run.directory + "/spec.json";
-    replace_file(spec, spec_json(placer.budgets(), placer.pooled()));
-    script.line("set(CTEST_RESOURCE_SPEC_FILE " + cmake_string(spec) + ")");
+    replace_file(run.directory + "/spec.json", spec_json(placer.budgets(), placer.pooled()));
+    script.use_spec(run.directory + "/spec.json");
   }
 
   Lanes lanes;
+  const std::vector<bool> requests = choose_requesters(list.tests, tickets);
   for (size_t i = 0; i < tickets.size(); ++i) {
-    Ticket& ticket = tickets[i];
-    ticket.timeout = timeout_of(list.tests[i], invocation);
-    Strings properties;
-    if (!ticket.devices.empty() && scheme.groups) {
-      properties = {"RESOURCE_GROUPS", cmake_string(resource_groups(ticket, placer.budgets()))};
-    } else if (!ticket.devices.empty()) {
-      properties = {"RESOURCE_LOCK", cmake_string(lanes.locks(ticket, placer.budgets()))};
+    Properties properties;
+    if (requests[i] && scheme.groups) {
+      properties = {{"RESOURCE_GROUPS", resource_groups(tickets[i], placer.budgets())}};
+    } else if (requests[i]) {
+      properties = {{"RESOURCE_LOCK", lanes.locks(tickets[i], placer.budgets())}};
     }
-    script.guard(list.tests[i], ticket, properties);
+    script.guard(list.tests[i], tickets[i], properties, expects_wait(tickets[i], run, claims));
+    note_what_will_fail(list.tests[i], tickets[i], run, invocation.has_summary, notices);
   }
-  return script.finish(invocation.lists_only);
+  return script.finish(notices);
 }
 
 }  // namespace gpuguard

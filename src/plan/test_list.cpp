@@ -11,6 +11,7 @@ namespace {
 Needs parse_needs(const std::string& text, const Strings& command) {
   const Record fields = Record::parse(text);
   Needs needs;
+  needs.declared = fields.flag("declared");
   needs.gpu = fields.text("gpu") != "0";
   needs.exclusive = fields.flag("exclusive");
   needs.gpus = std::max(1, static_cast<int>(fields.integer("gpus")));
@@ -49,7 +50,7 @@ std::optional<std::string> Test::own_environment(const std::string& variable) co
 
 TestList parse_test_list(const std::string& text) {
   TestList list;
-  std::map<std::string, size_t> by_name;
+  std::map<std::string, std::vector<size_t>> by_name;
   for (const std::string& entry : split(text, '\x1e')) {
     const Strings fields = split(entry, '\x1f');
     if (fields.size() < 3) continue;
@@ -57,20 +58,17 @@ TestList parse_test_list(const std::string& text) {
       list.settings.set(fields[1], trim(fields[2]));
     } else if (fields[0] == "build") {
       list.build.set(fields[1], fields[2]);
-    } else if (fields[0] == "test" && fields.size() > 4) {
+    } else if (fields[0] == "test" && fields.size() > 5) {
       Test test;
       test.name = fields[1];
       test.directory = fields[2];
-      test.command.assign(fields.begin() + 4, fields.end());
-      test.needs = parse_needs(fields[3], test.command);
-      const auto [position, is_new] = by_name.emplace(test.name, list.tests.size());
-      if (is_new) {
-        list.tests.push_back(std::move(test));
-      } else {
-        Test& first = list.tests[position->second];
-        first.name_is_shared = true;
-        first.needs.ranks = std::max(first.needs.ranks, test.needs.ranks);
-      }
+      test.scope = fields[3];
+      test.command.assign(fields.begin() + 5, fields.end());
+      test.needs = parse_needs(fields[4], test.command);
+      std::vector<size_t>& namesakes = by_name[test.name];
+      namesakes.push_back(list.tests.size());
+      list.tests.push_back(std::move(test));
+      for (const size_t index : namesakes) list.tests[index].name_is_shared = namesakes.size() > 1;
     } else if (fields[0] == "properties") {
       const auto keyword = std::find(fields.begin() + 1, fields.end(), "PROPERTIES");
       for (auto i = static_cast<size_t>(keyword - fields.begin()) + 1; i + 1 < fields.size();
@@ -81,7 +79,8 @@ TestList parse_test_list(const std::string& text) {
         for (auto name = fields.begin() + 1; name != keyword; ++name) {
           const auto found = by_name.find(*name);
           if (found == by_name.end()) continue;
-          list.tests[found->second].properties[fields[i]].push_back(fields[i + 1]);
+          for (const size_t index : found->second)
+            list.tests[index].properties[fields[i]].push_back(fields[i + 1]);
         }
       }
     }

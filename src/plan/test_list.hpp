@@ -9,10 +9,13 @@
 #include "core/record.hpp"
 #include "core/size.hpp"
 #include "core/text.hpp"
+#include "measure/budget_file.hpp"
+#include "measure/store.hpp"
 
 namespace gpuguard {
 
 struct Needs {
+  bool declared = false;  // otherwise the test is guarded by injection, and the rest is a guess
   bool gpu = true;
   int ranks = 1;
   int gpus = 1;
@@ -23,11 +26,18 @@ struct Needs {
 struct Test {
   std::string name;
   std::string directory;
+  std::string scope;  // a short key for `directory`
   Strings command;
   Needs needs;
-  // CTest applies properties by name, so tests of one name in several directories are one here.
+  // CTest applies properties by name, so tests of one name in several directories share them.
   bool name_is_shared = false;
   std::map<std::string, Strings> properties;  // every value that was set, in order
+
+  // Filled in by learn_about_tests.
+  std::string program;  // where CTest would find it; empty if it is missing
+  std::string fingerprint;
+  std::optional<Budget> budget;
+  std::map<std::string, Measurement> measurements;  // by kind of GPU
 
   bool has(const std::string& key) const { return properties.count(key) > 0; }
   std::string property(const std::string& key) const;

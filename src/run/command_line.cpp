@@ -135,4 +135,23 @@ std::optional<int> launched_ranks(const Strings& command) {
   return static_cast<int>(std::min<std::int64_t>(most, 1 << 20));
 }
 
+bool is_mpi_launcher(const Strings& command) { return launcher_at(command, 0) != Launcher::none; }
+
+bool may_leave_host(const Strings& command) {
+  bool has_hosts = to_integer(environment("SLURM_JOB_NUM_NODES").value_or("")) > 1;
+  for (const char* name : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
+    has_hosts |= environment(name).has_value();
+  }
+  bool launches = false;
+  for (size_t i = 0; i < command.size(); ++i) {
+    const Launcher launcher = launcher_at(command, i);
+    if (launcher != Launcher::none && launcher != Launcher::mpiexec) return true;
+    launches |= launcher == Launcher::mpiexec;
+    const Strings option = words(command[i], "-=");
+    has_hosts |= launches && starts_with(command[i], "-") && !option.empty() &&
+                 is_one_of(option[0], {"H", "host", "hosts", "hostfile", "machinefile"});
+  }
+  return launches && has_hosts;
+}
+
 }  // namespace gpuguard

@@ -18,4 +18,8 @@ std::optional<std::string> find_executable(const std::string& name, const std::s
 // like, also behind `env` or in a shell string. Nothing if it has no launcher or states no count.
 std::optional<int> launched_ranks(const Strings& command);
 
+bool is_mpi_launcher(const Strings& command);
+// Whether the command may start ranks on other hosts.
+bool may_leave_host(const Strings& command);
+
 }  // namespace gpuguard

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <tuple>
 
 #include "core/error.hpp"
 #include "core/system.hpp"
@@ -39,6 +40,7 @@ void Run::save() const {
   Record head;
   head.set("format", 1).set("configuration", configuration).set("path", search_path);
   head.set("settings", settings.values().str()).set("own_spec", own_spec);
+  head.set("source", source_directory).set("build", build_directory).set("driver", driver_path);
   std::string text = head.str() + "\n";
   for (const Device& device : devices) text += device.record().str() + "\n";
   replace_file(directory + "/run", text);
@@ -51,6 +53,9 @@ Run Run::load(const std::string& directory) {
   }
   Run run;
   run.directory = directory;
+  run.source_directory = records[0].text("source");
+  run.build_directory = records[0].text("build");
+  run.driver_path = records[0].text("driver");
   run.configuration = records[0].text("configuration");
   run.search_path = records[0].text("path");
   run.settings = Settings(Record::parse(records[0].text("settings")));
@@ -67,6 +72,23 @@ void Run::note(Record event) const {
 
 std::vector<Record> read_journal(const std::string& directory) {
   return Record::parse_lines(read_file(directory + "/journal").value_or(""));
+}
+
+Run latest_run(const std::string& build) {
+  const std::string runs = build + "/gpuguard/runs/";
+  std::tuple<time_t, long, std::string> latest;
+  for (const std::string& name : list_directory(runs)) {
+    struct stat journal {};
+    if (stat((runs + name + "/journal").c_str(), &journal) != 0) continue;
+    latest = std::max(latest, std::tuple(journal.st_mtim.tv_sec, journal.st_mtim.tv_nsec, name));
+  }
+  if (std::get<2>(latest).empty()) {
+    throw Error("no guarded test has run in '" + build +
+                "': name the top build directory, after running ctest there");
+  }
+  Run run = Run::load(runs + std::get<2>(latest));
+  run.build_directory = build;  // it may have been moved
+  return run;
 }
 
 std::string run_directory(const std::string& runs, int pid) {

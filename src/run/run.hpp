@@ -13,6 +13,9 @@ namespace gpuguard {
 
 struct Run {
   std::string directory;
+  std::string source_directory;
+  std::string build_directory;
+  std::string driver_path;    // the real libcuda.so.1, if allocations are counted
   std::string configuration;  // ctest -C
   std::string search_path;    // ctest's PATH, in which it would look for a test
   Settings settings;
@@ -27,6 +30,9 @@ struct Run {
 };
 
 std::vector<Record> read_journal(const std::string& directory);
+
+// The last run in a build directory that started a test. Throws an Error if there is none.
+Run latest_run(const std::string& build);
 
 // The directory for the run of the ctest process `pid`, whether or not it exists.
 std::string run_directory(const std::string& runs, int pid);

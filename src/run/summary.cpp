@@ -28,6 +28,16 @@ Record notice(const std::string& id, const std::string& test, const std::string&
 
 std::string summarize(const std::vector<Record>& journal, const Settings& settings) {
   std::map<std::string, std::map<std::string, Strings>> notices;
+  // A launcher that CTest's time limit killed while it waited could not say so itself.
+  std::map<std::int64_t, const Record*> waiting;
+  for (const Record& event : journal) {
+    if (event.text("event") == "wait") waiting[event.integer("pid")] = &event;
+    if (event.text("event") == "start") waiting.erase(event.integer("pid"));
+  }
+  for (const auto& [pid, event] : waiting) {
+    if (settings.ignores("gpu-busy")) break;
+    notices["gpu-busy"]["never started: " + event->text("reason")].push_back(event->text("test"));
+  }
   for (const Record& event : journal) {
     if (event.text("event") != "notice" || settings.ignores(event.text("id"))) continue;
     notices[event.text("id")][event.text("message")].push_back(event.text("test"));

@@ -16,19 +16,37 @@ constexpr const char* resource_type = "gpuguard_mib";
 // A refused test's output starts "gpuguard: <id>: " and, unless strict, goes on with this.
 constexpr const char* skip_marker = "skipped: ";
 
+// The start of the line that makes CTest restart a test's clock after a wait.
+constexpr const char* restart_marker = "gpuguard: gpu-busy: waited ";
+
 struct Ticket {
-  static constexpr const char* variable = "GPUGUARD_TICKET";
+  // The environment variable's name is this and the test's scope.
+  static constexpr const char* variable = "GPUGUARD_TICKET_";
+  enum class Restart { never, after_waiting, always };
 
   std::string run;  // the run's directory
   std::string test;
-  std::vector<std::int64_t> devices;  // positions in Run::devices; empty for a test with no GPU
-  std::vector<Mib> shares;            // memory needed on each, contexts included
-  bool alone = false;                 // no other test may share its devices
-  bool pooled = false;                // CTest picks the device
-  bool bind = false;                  // the launcher sets CUDA_VISIBLE_DEVICES
-  double timeout = 0;                 // CTest's limit for the test; 0 if none is known
-  std::string refusal;                // a finding id, if the test cannot run here
+  std::string scope;    // from the launcher's command line
+  std::string refusal;  // a finding id, if the test cannot run here
   std::string reason;
+
+  std::vector<std::int64_t> devices;  // positions in Run::devices; empty for a test with no GPU
+  std::vector<Mib> shares;            // this and the next five are those of its Demand
+  std::vector<Mib> least;
+  Mib declared = 0;
+  bool alone = false;
+  bool is_measured = false;
+  bool is_guess = false;
+  int spread = 1;           // how many of `devices` it uses at once
+  bool watch_only = false;  // it is thought to use no GPU: measure it, but reserve nothing
+  bool pooled = false;      // CTest picks the device
+  bool bind = false;        // the launcher sets CUDA_VISIBLE_DEVICES
+
+  std::string fingerprint;
+  bool will_fail = false;
+  double timeout = 0;  // CTest's limit for the test; 0 if none is known
+  double wait_limit = 0;
+  Restart restart = Restart::never;
 
   std::string str() const;
   static Ticket parse(const std::string& text);

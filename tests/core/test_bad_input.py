@@ -25,6 +25,7 @@ ADD = "gpuguard_add_test(NAME t COMMAND true {})"
         (ADD.format("NO_GPU GPU_MEMORY 1G"), "NO_GPU contradicts"),
         ("gpuguard_add_test(COMMAND true)", "NAME is required"),
         ("gpuguard_add_test(NAME t)", "COMMAND is required"),
+        ('gpuguard_set_test_needs(MATCHING "*a")', "MATCHING '*a' is not a regular expression"),
         ("gpuguard_set_test_needs(GPU_MEMORY 1G)", "either TESTS or MATCHING"),
         ("add_test(fft true)\ngpuguard_set_test_needs(TESTS ff)", "TESTS 'ff' matches no test"),
         ("add_test(fft true)\ngpuguard_set_test_needs(MATCHING ^x)", "MATCHING '^x' matches no"),
@@ -34,11 +35,6 @@ def test_commands(project, code, complaint):
     result = project.lists(code).configure(ok=False)
     assert complaint in result.text
     assert "A right form" in result.text
-
-
-def test_a_malformed_regular_expression(project):
-    result = project.lists('gpuguard_set_test_needs(MATCHING "a(")').configure(ok=False)
-    assert "a(" in result.text
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,25 @@ def test_exclusive_mode_runs_one_test_on_each_device(suite):
     assert {gpu: use.processes for gpu, use in suite.use().items()} == {0: 1, 1: 1}
 
 
+@pytest.mark.parametrize(
+    "gpus, test",
+    [
+        ("mib=8000,used=7000;mib=8000", {"needs": "GPU_MEMORY 100%"}),
+        ("mib=8000,used=7000;mib=8000", {"needs": ""}),
+        ("exclusive,used=500;exclusive", {}),
+        ("exclusive;mib=8000", {"ranks": 3}),
+    ],
+)
+def test_a_test_goes_to_the_card_that_suits_it(suite, gpus, test):
+    suite.gpus(gpus).prepare(suite.test("t", 2000, **test)).ctest()
+    assert list(suite.use()) == [1]
+
+
+def test_ranks_that_would_shut_each_other_out_are_named(suite):
+    suite.gpus("exclusive").prepare(suite.test("one", 1) + suite.test("two", 1, ranks=2))
+    assert "gpuguard: gpu-exclusive-mode: two: several" in suite.ctest(ok=None).stderr
+
+
 def test_an_integrated_gpu_is_budgeted_from_host_memory(suite):
     suite.gpus("arch=87,integrated,mib=99000000")
     listing = suite.tool(str(suite.companion), "devices").stdout
@@ -93,9 +112,10 @@ def test_described_devices_replace_detection_only_from_the_environment(suite):
 def test_a_test_keeps_a_mask_of_its_own(suite):
     suite.gpus("mib=8000", "mib=8000").prepare(
         suite.many(3, 5000)
-        + "set_tests_properties(t0 t1 t2 PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=1)"
+        + suite.test("huge", 9000)
+        + "set_tests_properties(t0 t1 t2 huge PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=1)"
     )
-    suite.ctest("-j64")
+    assert suite.ctest("-j64").verdicts["huge"] == "Skipped"
     assert {gpu: use.mib for gpu, use in suite.use().items()} == {1: 5100}
 
 

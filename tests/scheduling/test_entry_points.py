@@ -158,6 +158,48 @@ def test_discover_tests_of_cmake_4_4(suite):
     assert_guarded(suite)
 
 
+def test_an_unguarded_outer_build_keeps_all_its_tests(suite):
+    suite.prepare(suite.many(2, 5000))
+    outer = suite.write(
+        "outer/CTestTestfile.cmake", f"subdirs({suite.binary})\nadd_test(late false)\n"
+    )
+    result = suite.ctest("-j9", cwd=outer.parent, ok=False)
+    assert result.verdicts == {"t0": "Passed", "t1": "Passed", "late": "Failed"}
+    assert "gpu-one-at-a-time" in result.stderr
+
+
+def test_tests_of_one_name_keep_their_own_needs(suite):
+    suite.write(
+        "big/CMakeLists.txt",
+        f"gpuguard_add_test(NAME t COMMAND {suite.user} 6000 0.2 GPU_MEMORY 6000M)",
+    )
+    suite.write("cpu/CMakeLists.txt", "gpuguard_add_test(NAME t COMMAND true NO_GPU)")
+    suite.write("plain/CMakeLists.txt", "add_test(NAME t COMMAND true)")
+    suite.prepare(
+        "add_subdirectory(big a)\nadd_subdirectory(big b)\nadd_subdirectory(cpu)\nadd_subdirectory(plain)"
+    )
+    suite.ctest("-j9")
+    assert_guarded(suite, overlap=1)
+    assert suite.gpus("").ctest().stdout.count("***Skipped") == 2
+    assert suite.ctest(cwd=suite.binary / "b").verdicts == {"t": "Skipped"}
+
+
+def test_a_subproject_turns_off_only_its_own_guard(suite):
+    suite.write(
+        "dep/CMakeLists.txt",
+        "set(GPUGUARD_ENABLE OFF)\ngpuguard_add_test(NAME theirs COMMAND true)",
+    )
+    suite.gpus("").prepare("add_subdirectory(dep)\ngpuguard_add_test(NAME ours COMMAND true)")
+    assert suite.ctest().verdicts == {"theirs": "Passed", "ours": "Skipped"}
+
+
+@pytest.mark.parametrize("cmake", CMAKE_RELEASES)
+def test_a_build_path_stays_text(suite, cmake):
+    suite.binary = suite.binary.with_name("a${x}b")
+    suite.use_cmake(cmake).prepare(suite.many(3, 3000)).ctest("-j9")
+    assert_guarded(suite)
+
+
 def test_a_test_with_no_configuration_stays_not_run(suite):
     suite.prepare(suite.many(1, 10), "-G", "Ninja Multi-Config")
     assert "Test not available without configuration" in suite.ctest(ok=False).output

@@ -68,7 +68,7 @@ def test_a_busy_card_is_waited_for(suite, gpu, env):
 
 @pytest.mark.parametrize("limit", ["GPUGUARD_WAIT_TIMEOUT", "TIMEOUT"])
 def test_the_wait_is_bounded_and_names_the_holder(suite, limit):
-    timeout = "TIMEOUT 3" if limit == "TIMEOUT" else ""
+    timeout = "TIMEOUT 3 FAIL_REGULAR_EXPRESSION x" if limit == "TIMEOUT" else ""
     suite.prepare(
         suite.test("t", 6000) + f"set_tests_properties(t PROPERTIES WILL_FAIL ON {timeout})"
     )

@@ -12,6 +12,7 @@ namespace {
 
 Test test_of(int ranks, Size memory, int gpus = 1) {
   Test test;
+  test.needs.declared = true;
   test.needs.ranks = ranks;
   test.needs.memory = memory;
   test.needs.gpus = gpus;

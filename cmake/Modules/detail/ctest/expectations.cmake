@@ -1,11 +1,35 @@
 # Checks that each gpuguard_set_test_needs call matches a test.
 include("${CMAKE_CURRENT_LIST_DIR}/no_such_test.cmake")
 
+# CMake cannot catch a malformed expression, so another process tries it.
+function(_gpuguard_check_pattern pattern)
+  if(NOT pattern MATCHES "[][()*+?\\\\]")
+    return()
+  endif()
+  _gpuguard_cmake_string(quoted "${pattern}")
+  set(script "${CMAKE_BINARY_DIR}/gpuguard/pattern.cmake")
+  file(WRITE "${script}" "if(x MATCHES ${quoted})\nendif()\n")
+  execute_process(
+    COMMAND "${CMAKE_COMMAND}" -P "${script}"
+    RESULT_VARIABLE failed
+    OUTPUT_QUIET
+    ERROR_QUIET
+  )
+  if(failed)
+    _gpuguard_bad_input(${command} "MATCHING '${pattern}' is not a regular expression." "${example}")
+  endif()
+endfunction()
+
 # CMake 4.4's discover_tests leaves no property behind, so look for the call itself.
 function(_gpuguard_calls_discover_tests out)
   set(${out} OFF PARENT_SCOPE)
   _gpuguard_all_directories(directories)
-  foreach(directory IN LISTS directories CMAKE_MODULE_PATH)
+  set(sources "")
+  foreach(directory IN LISTS directories)
+    get_property(source DIRECTORY "${directory}" PROPERTY SOURCE_DIR)
+    list(APPEND sources "${source}")
+  endforeach()
+  foreach(directory IN LISTS sources CMAKE_MODULE_PATH)
     file(
       GLOB files
       "${directory}/CMakeLists.txt"

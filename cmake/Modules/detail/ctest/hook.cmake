@@ -4,52 +4,63 @@
 # Asks for the hook, and notes the settings as the first caller sees them, for a subproject that
 # sets them as ordinary variables.
 function(_gpuguard_want_ctest_hook)
+  _gpuguard_at_end(_gpuguard_install_ctest_hook)
   get_property(wanted GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS SET)
   if(wanted)
     return()
   endif()
-  set(
+  string(
+    JOIN " "
     names
-    ENABLE
-    STRICT
-    IGNORE
-    SCHEDULER
-    CONTEXT_MEMORY
-    WAIT_TIMEOUT
-    PROBE_TIMEOUT
+    "STRICT IGNORE SCHEDULER CONTEXT_MEMORY WAIT_TIMEOUT PROBE_TIMEOUT"
+    "STATE_DIR BUDGETS ENFORCE COUNT_ALLOCATIONS"
   )
-  set_property(GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS ${names})
+  separate_arguments(names)
+  set_property(GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS ENABLE ${names})
   foreach(name IN LISTS names)
     set_property(GLOBAL PROPERTY _GPUGUARD_SETTING_${name} "${GPUGUARD_${name}}")
   endforeach()
-  _gpuguard_at_end(_gpuguard_install_ctest_hook)
 endfunction()
 
-# Records <needs> for the tests with this `name`, or that match this `pattern`. With CHECK, it is
-# an error if there is none.
-function(_gpuguard_declare kind text needs)
+# Guards the tests that nobody declared too. The companion works out which may use a GPU.
+function(_gpuguard_guard_every_test)
   _gpuguard_want_ctest_hook()
-  if(kind STREQUAL "pattern")
-    string(REGEX MATCH "${text}|." unused "x") # stops here if the expression is malformed
+  set_property(GLOBAL PROPERTY _GPUGUARD_EVERY_TEST ON)
+endfunction()
+
+# Records <needs> for tests. <kind> says what <text> is: a `name` anywhere in the build, a `pattern`,
+# or the name of a test just `added` in this directory. The first two must match some test.
+function(_gpuguard_declare kind text needs)
+  # A subproject that turns the guard off does so for its own declarations only.
+  get_directory_property(top DIRECTORY "${CMAKE_SOURCE_DIR}" DEFINITION GPUGUARD_ENABLE)
+  _gpuguard_read_switch(here "${GPUGUARD_ENABLE}")
+  if(here STREQUAL "OFF" AND NOT top STREQUAL GPUGUARD_ENABLE)
+    return()
   endif()
-  _gpuguard_cmake_string(quoted "${text}")
-  set_property(
-    GLOBAL
-    APPEND_STRING
-    PROPERTY _GPUGUARD_DECLARATIONS "_gpuguard_declare_${kind}(${quoted} \"${needs}\")\n"
-  )
-  if(ARGC GREATER 3)
+
+  _gpuguard_want_ctest_hook()
+  _gpuguard_cmake_string(arguments "${text}")
+  if(kind STREQUAL "added")
+    _gpuguard_cmake_string(directory "${CMAKE_CURRENT_BINARY_DIR}")
+    string(PREPEND arguments "${directory} ")
+  else()
     set_property(
       GLOBAL
       APPEND_STRING
-      PROPERTY _GPUGUARD_EXPECTATIONS "_gpuguard_expect_at_configure(${kind} ${quoted})\n"
+      PROPERTY _GPUGUARD_EXPECTATIONS "_gpuguard_expect_at_configure(${kind} ${arguments})\n"
     )
   endif()
+  set_property(
+    GLOBAL
+    APPEND_STRING
+    PROPERTY _GPUGUARD_DECLARATIONS "_gpuguard_declare_${kind}(${arguments} \"${needs}\")\n"
+  )
 endfunction()
 
 # ctest runs CTEST_CUSTOM_POST_TEST after the tests, and reads it only from this file.
 function(_gpuguard_hook_summary directory)
   get_property(binary DIRECTORY "${directory}" PROPERTY BINARY_DIR)
+  get_property(source DIRECTORY "${directory}" PROPERTY SOURCE_DIR)
   set(custom "${binary}/CTestCustom.cmake")
   if(NOT EXISTS "${custom}" AND EXISTS "${binary}/CTestCustom.ctest")
     set(custom "${binary}/CTestCustom.ctest")
@@ -60,8 +71,12 @@ function(_gpuguard_hook_summary directory)
   endif()
   _gpuguard_cmake_string(script "${CMAKE_BINARY_DIR}/gpuguard/summary.cmake")
   string(FIND "${text}" "include(${script} OPTIONAL)" position)
-  # In an in-source build, a file that is there already is one of the project's sources.
-  if(position LESS 0 AND (text STREQUAL "" OR NOT binary STREQUAL directory))
+  # A link, or a file that an in-source build finds in place, is one of the project's sources.
+  if(
+    position LESS 0
+    AND NOT IS_SYMLINK "${custom}"
+    AND (text STREQUAL "" OR NOT binary STREQUAL source)
+  )
     file(APPEND "${custom}" "\ninclude(${script} OPTIONAL)\n")
   endif()
 endfunction()
@@ -91,11 +106,16 @@ function(_gpuguard_describe_build out companion)
   get_property(ptx GLOBAL PROPERTY _GPUGUARD_PTX_VERSION)
   set(source "${CMAKE_SOURCE_DIR}")
   set(binary "${CMAKE_BINARY_DIR}")
+  get_property(every_test GLOBAL PROPERTY _GPUGUARD_EVERY_TEST)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  get_property(packages GLOBAL PROPERTY PACKAGES_FOUND)
+  string(REGEX MATCH "CUDA" uses_cuda "${languages};${packages}")
+  _gpuguard_enabled(enabled)
   set(code "")
   foreach(
     name
     IN
-    ITEMS version companion source binary images ptx
+    ITEMS version companion source binary images ptx every_test uses_cuda enabled
   )
     _gpuguard_cmake_string(value "${${name}}")
     string(APPEND code "  _gpuguard_configured(build ${name} ${value})\n")
@@ -128,12 +148,15 @@ function(_gpuguard_install_ctest_hook)
     if(one OR many)
       set(discovers ON)
     endif()
+    # CMake writes this path between quotes as it is.
+    set(hook "${home}/ctest.cmake")
+    if(hook MATCHES "[\"$]")
+      get_property(binary DIRECTORY "${directory}" PROPERTY BINARY_DIR)
+      file(RELATIVE_PATH hook "${binary}" "${hook}")
+    endif()
     # Ours goes before every script that may add tests, the legacy singular one too.
     set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILE)
-    set_property(
-      DIRECTORY "${directory}"
-      PROPERTY TEST_INCLUDE_FILES "${home}/ctest.cmake" ${one} ${many}
-    )
+    set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES "${hook}" ${one} ${many})
     if(enabled)
       _gpuguard_hook_summary("${directory}")
     endif()

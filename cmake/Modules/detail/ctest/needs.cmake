@@ -35,7 +35,11 @@ function(_gpuguard_scan_test_arguments)
       endif()
     elseif(keyword IN_LIST _gpuguard_multi_value)
       # A misspelt need would otherwise become an argument of the test, and guard nothing.
-      if(word MATCHES "^(GPU_?MEM[A-Z]*|GPU_(COUNT|MIB)|N(UM)?_?(GPUS|RANKS)|NOGPU|NO_GPUS)$")
+      if(
+        word
+          MATCHES
+          "^(GPU_?MEM[A-Z]*|GPU_(COUNT|MIB)|N(UM)?_?(GPUS|RANKS)|NOGPU|NO_GPUS|RANK|EXCLUSIVE?LY|EXCLUSIV)$"
+      )
         set(arg_UNPARSED_ARGUMENTS "${word}")
       endif()
       list(APPEND arg_${keyword} ${index})

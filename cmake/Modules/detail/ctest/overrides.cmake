@@ -27,17 +27,37 @@ endforeach()
 # Sets `needs` to all that was declared for the test in `name`; empty if it is not guarded.
 function(_gpuguard_find_needs)
   set(needs "")
+  if(_gpuguard_build_every_test)
+    set(needs ",")
+  endif()
   foreach(index IN LISTS _gpuguard_patterns)
     if(name MATCHES "${_gpuguard_pattern_${index}}")
       string(APPEND needs "${_gpuguard_pattern_needs_${index}}")
       set_property(GLOBAL PROPERTY "_gpuguard_matched_pattern_${_gpuguard_pattern_${index}}" 1)
     endif()
   endforeach()
+  get_filename_component(testfile CTestTestfile.cmake REALPATH)
+  get_property(added GLOBAL PROPERTY "_gpuguard_added_${testfile}/${name}")
   get_property(own GLOBAL PROPERTY "_gpuguard_needs_${name}")
   if(DEFINED own)
     set_property(GLOBAL PROPERTY "_gpuguard_matched_name_${name}" 1)
   endif()
-  set(needs "${needs}${own}" PARENT_SCOPE)
+  set(needs "${needs}${added}${own}" PARENT_SCOPE)
+endfunction()
+
+function(_gpuguard_announce_lock)
+  get_property(announced GLOBAL PROPERTY _gpuguard_announced)
+  set_property(GLOBAL PROPERTY _gpuguard_announced 1)
+  set(ignored "$ENV{GPUGUARD_IGNORE}")
+  if(ignored STREQUAL "")
+    set(ignored "${_gpuguard_setting_IGNORE}")
+  endif()
+  if(NOT announced AND NOT ignored MATCHES "gpu-one-at-a-time")
+    message(
+      NOTICE
+      "gpuguard: gpu-one-at-a-time: GPU tests run one at a time, because ${_gpuguard_problem}"
+    )
+  endif()
 endfunction()
 
 # Without the companion, the test in `name` takes the one lock that all GPU tests share.
@@ -48,18 +68,27 @@ function(_gpuguard_lock)
   string(REGEX MATCH ".*,gpu=([01])" unused ",gpu=1${needs}")
   if(CMAKE_MATCH_1)
     _set_tests_properties("${name}" PROPERTIES RESOURCE_LOCK gpuguard_gpu)
-    set_property(GLOBAL PROPERTY _gpuguard_locked 1)
+    _gpuguard_announce_lock()
   endif()
 endfunction()
 
-# Sets `entry` to the start of the companion's entry for the test in `name`.
+# Sets `entry` to the start of the companion's entry for the test in `name`, and `scope` to a key
+# for this directory. Properties reach every test of a name, so the key tells their tickets apart.
 function(_gpuguard_start_entry)
   file(READ_SYMLINK /proc/self/cwd directory)
-  set(
+  string(MD5 scope "${directory}")
+  string(SUBSTRING "${scope}" 0 8 scope)
+  set(scope ${scope} PARENT_SCOPE)
+  string(
+    JOIN "${_gpuguard_field}"
     entry
-    "test${_gpuguard_field}${name}${_gpuguard_field}${directory}${_gpuguard_field}${needs}"
-    PARENT_SCOPE
+    test
+    "${name}"
+    "${directory}"
+    ${scope}
+    "${needs}"
   )
+  set(entry "${entry}" PARENT_SCOPE)
 endfunction()
 
 function(_gpuguard_refuse_second_override command)
@@ -91,7 +120,7 @@ function(add_test name)
     _gpuguard_start_entry()
     cmake_language(
       EVAL CODE
-        "_add_test(\"\${name}\" \"\${_gpuguard_build_companion}\" run ${_gpuguard_rest_${ARGC}})
+        "_add_test(\"\${name}\" \"\${_gpuguard_build_companion}\" run ${scope} ${_gpuguard_rest_${ARGC}})
       set_property(GLOBAL APPEND_STRING PROPERTY _gpuguard_list
         \"\${entry}${_gpuguard_fields_${ARGC}}${_gpuguard_entry}\")"
     )
@@ -135,7 +164,8 @@ if(COMMAND discover_tests)
       )
         set(section "${word}")
         if(word STREQUAL "COMMAND" AND NOT _gpuguard_run STREQUAL "")
-          string(APPEND code [[ "${_gpuguard_build_companion}" run]])
+          _gpuguard_start_entry()
+          string(APPEND code " \"\${_gpuguard_build_companion}\" run ${scope}")
         endif()
       elseif(section STREQUAL "TEST_LIST")
         set(list_name "${word}")

@@ -23,6 +23,11 @@ function(_gpuguard_declare_name name needs)
   set_property(GLOBAL APPEND_STRING PROPERTY "_gpuguard_needs_${name}" "${needs}")
 endfunction()
 
+function(_gpuguard_declare_added directory name needs)
+  get_filename_component(testfile "${directory}/CTestTestfile.cmake" REALPATH)
+  set_property(GLOBAL PROPERTY "_gpuguard_added_${testfile}/${name}" "${needs}")
+endfunction()
+
 function(_gpuguard_declare_pattern pattern needs)
   list(LENGTH _gpuguard_patterns index)
   set(_gpuguard_patterns ${_gpuguard_patterns} ${index} PARENT_SCOPE)
@@ -59,7 +64,11 @@ function(_gpuguard_begin)
 
   set(run "")
   set(problem "the companion is not built (build the target gpuguard_companion)")
-  if(EXISTS "${_gpuguard_build_companion}")
+  if(IS_ABSOLUTE "${_gpuguard_testfile}")
+    set(problem "ctest was started in an outer build that is not guarded (inject GpuGuard there)")
+  elseif(NOT EXISTS "${_gpuguard_build_companion}" AND NOT _gpuguard_build_enabled)
+    set(problem "this build was configured with GPUGUARD_ENABLE=OFF (configure and build it again)")
+  elseif(EXISTS "${_gpuguard_build_companion}")
     execute_process(
       COMMAND
         "${_gpuguard_build_companion}" begin "${_gpuguard_build_binary}/gpuguard/runs"
@@ -102,17 +111,6 @@ function(_gpuguard_plan)
   _gpuguard_check_expectations()
   set(_gpuguard_plan_file "${_gpuguard_build_binary}/gpuguard/no-plan" PARENT_SCOPE)
   if(_gpuguard_run STREQUAL "")
-    get_property(locked GLOBAL PROPERTY _gpuguard_locked)
-    set(ignored "$ENV{GPUGUARD_IGNORE}")
-    if(ignored STREQUAL "")
-      set(ignored "${_gpuguard_setting_IGNORE}")
-    endif()
-    if(locked AND NOT ignored MATCHES "gpu-one-at-a-time")
-      message(
-        NOTICE
-        "gpuguard: gpu-one-at-a-time: GPU tests run one at a time, because ${_gpuguard_problem}"
-      )
-    endif()
     return()
   endif()
 

@@ -1,0 +1,42 @@
+#include "core/processes.hpp"
+
+#include <map>
+
+#include "core/system.hpp"
+
+namespace gpuguard {
+
+int parent_of(int pid) {
+  // "<pid> (<name, which may hold anything>) <state> <parent> ..."
+  const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
+  const Strings fields = words(stat.substr(stat.rfind(')') + 1, 32));
+  return fields.size() > 1 ? static_cast<int>(to_integer(fields[1]).value_or(0)) : 0;
+}
+
+bool descends_from(int pid, int ancestor) {
+  for (int depth = 0; pid > 0 && depth < 64; ++depth, pid = parent_of(pid)) {
+    if (pid == ancestor) return true;
+  }
+  return false;
+}
+
+std::vector<int> descendants_of(int ancestor) {
+  std::multimap<int, int> children;
+  for (const std::string& name : list_directory("/proc")) {
+    const auto pid = static_cast<int>(to_integer(name).value_or(0));
+    if (pid > 0) children.emplace(parent_of(pid), pid);
+  }
+  std::vector<int> found = {ancestor};
+  for (size_t i = 0; i < found.size() && i <= children.size(); ++i) {
+    const auto [first, last] = children.equal_range(found[i]);
+    for (auto child = first; child != last; ++child) found.push_back(child->second);
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+std::string process_name(int pid) {
+  return printable(trim(read_file("/proc/" + std::to_string(pid) + "/comm").value_or("a process")));
+}
+
+}  // namespace gpuguard

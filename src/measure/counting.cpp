@@ -1,0 +1,94 @@
+#include "measure/counting.hpp"
+
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "run/command_line.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::string counter_library() {
+  const std::string program = real_path("/proc/self/exe");
+  for (const char* folder : {"", GPUGUARD_LIBRARY_FROM_PROGRAM "/"}) {
+    const std::string path =
+        program.substr(0, program.rfind('/') + 1) + folder + "libgpuguard_counter.so";
+    if (is_file(path)) return path;
+  }
+  return "";
+}
+
+std::string locate_driver() {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  const link_map* map = nullptr;
+  // An outer guarded run's counter is not the driver.
+  if (!driver || dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD) ||
+      dlinfo(driver, RTLD_DI_LINKMAP, &map) != 0)
+    return "";
+  return map->l_name[0] == '/' ? map->l_name : "";
+}
+
+bool uses_cuda_tool(const Strings& command) {
+  for (const char* name : {"CUDA_INJECTION64_PATH", "NV_SANITIZER_INJECTION_PORT_BASE",
+                           "NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NSYS_PROFILING_SESSION_ID"}) {
+    if (environment(name)) return true;
+  }
+  const Strings all = words(join(command, " "), " =;'\"");
+  return std::any_of(all.begin(), all.end(), [](const std::string& word) {
+    return is_one_of(base_name(word),
+                     {"compute-sanitizer", "cuda-memcheck", "cuda-gdb", "ncu", "nsys", "nvprof"});
+  });
+}
+
+}  // namespace
+
+std::string prepare_counting(const std::string& run_directory, const Inventory& inventory,
+                             const Settings& settings) {
+  const std::string counter = counter_library();
+  const bool is_real =
+      !inventory.devices.empty() && inventory.devices[0].source != Source::described;
+  // The counter defines calls that drivers before CUDA 12 lack.
+  if (!settings.is_on("COUNT_ALLOCATIONS", true) || !is_real || counter.empty() ||
+      inventory.driver < 12000 || run_directory.find_first_of(":;$") != std::string::npos) {
+    return "";
+  }
+  const std::string driver = in_child_process(locate_driver, settings.probe_timeout()).value_or("");
+  const std::string folder = run_directory + "/driver/";
+  const bool linked = !driver.empty() && make_directories(folder) &&
+                      symlink(driver.c_str(), (folder + driver_alias).c_str()) == 0 &&
+                      symlink(counter.c_str(), (folder + "libcuda.so.1").c_str()) == 0;
+  return linked ? driver : "";
+}
+
+Counting::Counting(const Run& run, const Strings& command) {
+  if (run.driver_path.empty() || uses_cuda_tool(command) || may_leave_host(command)) return;
+  // The counter goes just before the driver in the search. A test that picks another keeps it.
+  Strings path = split(environment("LD_LIBRARY_PATH").value_or(""), ':');
+  const auto first = std::find_if(path.begin(), path.end(), [](const std::string& folder) {
+    return is_file((folder.empty() ? "." : folder) + "/libcuda.so.1");
+  });
+  if (first != path.end() && real_path(*first + "/libcuda.so.1") != real_path(run.driver_path))
+    return;
+  path.insert(first, run.directory + "/driver");
+
+  const std::string name = "gpuguard-" + hash_text(host_name() + fixed(wall_seconds(), 9));
+  memory_ =
+      Descriptor(static_cast<int>(syscall(SYS_memfd_create, name.c_str(), 1U /* close on exec */)));
+  if (!memory_ || ftruncate(memory_.get(), sizeof(Tally)) != 0) return;
+  void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
+  if (memory == MAP_FAILED) return;
+  tally_ = static_cast<Tally*>(memory);
+  tally_->launcher = getpid();
+
+  const std::string link =
+      "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(memory_.get());
+  char target[128] = {};
+  if (readlink(link.c_str(), target, sizeof target - 1) < 0) return;
+  set_environment(Tally::variable, link + " " + target);
+  set_environment("LD_LIBRARY_PATH", join(path, ":"));
+}
+
+}  // namespace gpuguard

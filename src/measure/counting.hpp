@@ -1,0 +1,31 @@
+// Puts the allocation counter (src/counter/) between a test and the driver.
+#pragma once
+
+#include <string>
+
+#include "core/system.hpp"
+#include "counter/tally.hpp"
+#include "run/run.hpp"
+
+namespace gpuguard {
+
+// Makes <run>/driver/, in which libcuda.so.1 is the counter. Returns the real driver's path, or
+// "" if allocations cannot be counted here.
+std::string prepare_counting(const std::string& run_directory, const Inventory& inventory,
+                             const Settings& settings);
+
+class Counting {
+ public:
+  // Sets the environment that the test will inherit, unless the counter could be in the way:
+  // beside a CUDA debugger or profiler, or where ranks may start on other hosts.
+  Counting(const Run& run, const Strings& command);
+
+  // Null if this test's allocations are not counted.
+  Tally* tally() const { return tally_; }
+
+ private:
+  Descriptor memory_;
+  Tally* tally_ = nullptr;
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,55 @@
+// Measures a running test. NVML sees contexts but can miss a short peak; the counter sees every
+// allocation but not contexts. The peak is the counter's, plus what NVML showed beyond it.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "counter/tally.hpp"
+#include "launch/gauge.hpp"
+
+namespace gpuguard {
+
+class Meter {
+ public:
+  // `spread` is how many of `devices` the test uses at once. With `alone`, whatever appears on
+  // them is the test's, which is how it is measured when NVML's pids are not ours.
+  Meter(std::vector<Device> devices, int spread, bool alone, Mib context, Gauge& gauge,
+        Tally* tally);
+
+  void sample();
+
+  // Whether there was any means to see the test.
+  bool saw() const { return tally_ || sampled_; }
+  Mib now() const { return now_; }
+  // On one device. The first is never an underestimate, as far as can be told, and the second
+  // never an overestimate: it leaves out contexts that were not seen.
+  Mib peak() const;
+  Mib proven_peak() const;
+  bool is_pool() const;
+
+ private:
+  // The test's memory by process, over all devices; under 0 where processes cannot be told apart.
+  std::map<int, Mib> read_devices();
+  void compare_with_tally(const std::map<int, Mib>& held);
+  Mib counted_peak(Mib per_context) const;
+
+  std::vector<Device> devices_;
+  int spread_;
+  bool alone_;
+  Mib context_;
+  Gauge& gauge_;
+  Tally* tally_;
+
+  std::vector<Mib> free_at_start_;
+  std::set<int> strangers_;  // on the devices before the test started
+  bool sampled_ = false;
+  bool pids_match_ = false;
+  Mib now_ = 0;
+  Mib sampled_peak_ = 0;
+  Mib all_contexts_ = 0;  // the most that NVML showed beyond counted allocations
+  Mib one_context_ = 0;   // the same, for any one process
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,48 @@
+// Measurements of one build, in <build>/gpuguard/measurements/: a small file for each test and
+// kind of GPU, so that concurrent runs need no lock.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/record.hpp"
+#include "core/size.hpp"
+#include "devices/device.hpp"
+
+namespace gpuguard {
+
+struct Measurement {
+  std::string test;
+  std::string scope;        // the test's directory, as in Test::scope
+  std::string kind;         // of GPU
+  std::string fingerprint;  // of the command and its programs
+  Mib peak = 0;             // on one device, over all processes, contexts included
+  Mib declared = 0;         // likewise; 0 if there is no declaration
+  bool complete = false;    // a run reached its end, so `peak` is more than a lower bound
+  bool pool = false;        // it sizes itself from the memory that it finds free
+
+  // What later runs reserve.
+  Mib with_margin() const;
+};
+
+std::string kind_of(const Device& device);
+
+class MeasurementStore {
+ public:
+  explicit MeasurementStore(const std::string& build)
+      : directory_(build + "/gpuguard/measurements") {}
+
+  // Damaged files are set aside, with a notice for each.
+  std::vector<Measurement> load(std::vector<Record>& notices) const;
+  // Merges with what is stored, never lowering it. A failure to write is passed over.
+  void record(Measurement measurement) const;
+  void drop(const Measurement& measurement) const;
+
+ private:
+  std::string path_of(const Measurement& measurement) const;
+
+  std::string directory_;
+};
+
+}  // namespace gpuguard

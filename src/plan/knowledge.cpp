@@ -1,0 +1,37 @@
+#include "plan/knowledge.hpp"
+
+#include "core/system.hpp"
+#include "plan/programs.hpp"
+#include "run/summary.hpp"
+
+namespace gpuguard {
+
+void learn_about_tests(TestList& list, const Run& run, std::vector<Record>& notices) {
+  const std::string path = BudgetFile::path(run.settings, run.source_directory);
+  if (!run.settings.text("BUDGETS").empty() && !is_file(path)) {
+    notices.push_back(notice("gpu-budgets-missing", "",
+                             "GPUGUARD_BUDGETS names " + path + ", which does not exist yet"));
+  }
+  const BudgetFile budgets = BudgetFile::load(path);
+  Programs programs(run.configuration, run.search_path, run.build_directory,
+                    list.build.has("uses_cuda"));
+  std::map<std::pair<std::string, std::string>, Test*> by_name;
+  for (Test& test : list.tests) {
+    test.budget = budgets.find(test.name);
+    programs.examine(test);
+    by_name[{test.name, test.scope}] = &test;
+  }
+
+  const MeasurementStore store(run.build_directory);
+  for (const Measurement& measurement : store.load(notices)) {
+    const auto found = by_name.find({measurement.test, measurement.scope});
+    if (found == by_name.end() || found->second->program.empty()) continue;
+    if (found->second->fingerprint == measurement.fingerprint) {
+      found->second->measurements[measurement.kind] = measurement;
+    } else {
+      store.drop(measurement);
+    }
+  }
+}
+
+}  // namespace gpuguard

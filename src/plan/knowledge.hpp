@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/test_list.hpp"
+#include "run/run.hpp"
+
+namespace gpuguard {
+
+// Adds to each test what its programs, the budget file and earlier runs tell of it, and drops
+// measurements that no longer apply. Throws an Error for a malformed budget file.
+void learn_about_tests(TestList& list, const Run& run, std::vector<Record>& notices);
+
+}  // namespace gpuguard

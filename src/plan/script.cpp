@@ -1,0 +1,93 @@
+#include "plan/script.hpp"
+
+#include <algorithm>
+
+#include "run/summary.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::string cmake_string(const std::string& text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    if (c == '\\' || c == '"' || c == '$' || c == '\r') result += '\\';
+    result += c == '\r' ? 'r' : c;
+  }
+  return result + "\"";
+}
+
+bool is_true(const std::string& value) {
+  return is_one_of(lower(value), {"1", "on", "yes", "true", "y"});
+}
+
+}  // namespace
+
+void Script::use_spec(const std::string& path) {
+  text_ += "set(CTEST_RESOURCE_SPEC_FILE " + cmake_string(path) + ")\n";
+}
+
+// CTest's clock runs from the launcher's start, and only a line of output can restart it. So a
+// test that has waited prints one. Where a wait is expected, the first limit is lengthened to
+// allow for it, and then the line is printed in any case.
+void Script::allow_for_waiting(const Test& test, bool expects_wait, Ticket& ticket,
+                               Properties& properties) const {
+  const double timeout =
+      test.has("TIMEOUT") ? to_number(test.property("TIMEOUT")).value_or(0) : invocation_.timeout;
+  ticket.wait_limit = run_.settings.wait_timeout();
+  ticket.timeout = timeout;
+  if (timeout <= 0) return;
+
+  bool is_harmless = !test.has("TIMEOUT_AFTER_MATCH") && !test.name_is_shared;
+  for (const char* key :
+       {"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION"}) {
+    // GoogleTest's own mark for a skipped case cannot be confused with the line.
+    is_harmless &= !test.has(key) || (test.properties.at(key).size() == 1 &&
+                                      test.property(key) == "\\[  SKIPPED \\]");
+  }
+  if (is_harmless) {
+    properties.emplace_back("TIMEOUT_AFTER_MATCH", fixed(timeout, 3) + ";^" + restart_marker);
+    ticket.restart = expects_wait ? Ticket::Restart::always : Ticket::Restart::after_waiting;
+  }
+  if (ticket.restart == Ticket::Restart::always) {
+    properties.emplace_back("TIMEOUT", fixed(ticket.wait_limit + std::max(timeout, 10.0), 3));
+  } else {
+    ticket.wait_limit = std::min(ticket.wait_limit, std::max(0.8 * timeout, timeout - 2));
+  }
+}
+
+void Script::guard(const Test& test, Ticket ticket, Properties properties, bool expects_wait) {
+  ticket.run = run_.directory;
+  ticket.test = test.name;
+  if (!ticket.devices.empty()) {
+    ticket.fingerprint = test.fingerprint;
+    ticket.will_fail = is_true(test.property("WILL_FAIL"));
+    if (!ticket.watch_only) allow_for_waiting(test, expects_wait, ticket, properties);
+  }
+  properties.emplace_back("ENVIRONMENT", Ticket::variable + test.scope + "=" + ticket.str());
+  if (test.needs.ranks > 1 && !test.has("PROCESSORS")) {
+    properties.emplace_back("PROCESSORS", std::to_string(test.needs.ranks));
+  }
+  if (!ticket.refusal.empty() && !run_.settings.is_strict(ticket.refusal)) {
+    properties.emplace_back("SKIP_REGULAR_EXPRESSION",
+                            "gpuguard: " + ticket.refusal + ": " + skip_marker);
+  }
+  // CTest now sees only the launcher. This keeps "Not Run" for a program that was not built,
+  // unless an earlier test may yet build it somewhere that CTest's search would find.
+  const bool may_appear =
+      test.command[0][0] != '/' && (test.has("FIXTURES_REQUIRED") || test.has("DEPENDS"));
+  if (test.program.empty() && !test.name_is_shared && !may_appear) {
+    properties.emplace_back("REQUIRED_FILES", test.command[0]);
+  }
+
+  text_ += "_set_tests_properties(" + cmake_string(test.name) + " PROPERTIES";
+  for (const auto& [key, value] : properties) text_ += " " + key + " " + cmake_string(value);
+  text_ += ")\n";
+}
+
+std::string Script::finish(const std::vector<Record>& notices) {
+  const std::string said = trim(summarize(notices, run_.settings));
+  if (said.empty() || invocation_.lists_only) return text_;
+  return text_ + "message(NOTICE " + cmake_string(said) + ")\n";
+}
+
+}  // namespace gpuguard

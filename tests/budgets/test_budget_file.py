@@ -1,0 +1,96 @@
+"""The file of budgets that a project commits."""
+
+import re
+import shutil
+
+import pytest
+
+
+@pytest.fixture
+def measured(suite):
+    suite.prepare(
+        f"""
+        gpuguard_add_test(NAME b COMMAND {suite.user} 2900 0.2)
+        gpuguard_add_test(NAME "a #1 = \\"x\\"" COMMAND {suite.user} 1900 0.2)
+        gpuguard_add_test(NAME declared COMMAND {suite.user} 400 0 GPU_MEMORY 3000M)
+        gpuguard_add_test(NAME pool COMMAND {suite.user} 50% 0)
+        """
+    ).ctest()
+    return suite
+
+
+def test_the_file_makes_a_first_run_parallel(measured):
+    listing = measured.budgets("--write").stdout
+    assert re.search(r"^declared +3100 MiB +500 MiB +576MiB .* over twice", listing, re.MULTILINE)
+    lines = (measured.source / "gpuguard-budgets.txt").read_text().splitlines()
+    assert [line for line in lines if line and line[0] != "#"] == [
+        "format 1",
+        '"a #1 = \\"x\\"" = 2208MiB',
+        "b = 3312MiB",
+        "declared = 576MiB",
+        "pool = exclusive",
+    ]
+    shutil.rmtree(measured.binary)
+    measured.configure()
+    assert measured.reserved() == {'a #1 = "x"': 2208, "b": 3312, "declared": 3100, "pool": 8000}
+
+
+def test_writing_keeps_edits_and_raises_what_is_too_low(measured):
+    file = measured.write(
+        "mine.txt", "# ours\nformat 1\nzebra = 1G\n# why\nb = 4 gb # roomy\ndeclared = 1M\n# end\n"
+    )
+    measured.budgets("--write", "--file", file)
+    text = file.read_text()
+    assert text.startswith("# ours\nformat 1\n")
+    assert text.endswith(
+        "# why\nb = 4 gb  # roomy\ndeclared = 576MiB\npool = exclusive\nzebra = 1G\n# end\n"
+    )
+    measured.budgets("--write", "--file", file)
+    assert file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"format 1\nt = 1536MiB\n",
+        b"\xef\xbb\xbfformat 1\r\n\r\nt = 1536MiB\r\n",
+        b"# note\n\n  Format: 1 # v\n\t t\t=\t1.5 gb  # note = 2",
+        b'format = 1\r"t"=1536 m\r',
+    ],
+)
+def test_every_spelling_reads_the_same(suite, content):
+    suite.prepare("gpuguard_add_test(NAME t COMMAND true)", "-DGPUGUARD_BUDGETS=other.txt")
+    assert "gpu-budgets-missing" in suite.ctest().stderr
+    (suite.source / "other.txt").write_bytes(content)
+    assert suite.reserved() == {"t": 1536}
+    assert "gpuguard" not in suite.ctest().output
+
+
+def test_a_budget_from_a_larger_card_skips_no_test(suite):
+    suite.write("gpuguard-budgets.txt", "format 1\nt = 70GiB\n")
+    assert suite.prepare("gpuguard_add_test(NAME t COMMAND true)").ctest().verdicts == {
+        "t": "Passed"
+    }
+
+
+def test_a_malformed_file_is_named_and_never_overwritten(measured):
+    file = measured.source / "gpuguard-budgets.txt"
+    for content, complaint in [
+        (b"format 1\n\nb = 12 parsecs\n", ":3: the size '12 parsecs' is not a size"),
+        (b"format 1\nb 1G\n", ":2: 'b 1G' is not <test name> = <size>"),
+        (b'format 1\n"b = 1G\n', ":2: '\"b = 1G' is not"),
+        (b"format 1\nb = 1G\nb = 2G\n", ":3: 'b' has a budget on an earlier line"),
+        (b"b = 1G\n", ":1: the first line that is not a comment must state the format"),
+        (b"format 2\n", ":1: format 2 needs a later GpuGuard"),
+        ("format 1\n".encode("utf-16"), ":1: this is not UTF-8"),
+        (b"#" * (17 << 20), " is over the limit of 16 MiB"),
+    ]:
+        file.write_bytes(content)
+        for result in (measured.budgets("--write", ok=False), measured.ctest(ok=False)):
+            assert f"{file}{complaint}" in result.text
+        assert file.read_bytes() == content
+
+
+def test_a_directory_with_no_run_is_an_error(suite):
+    suite.prepare("")
+    assert "no guarded test has run" in suite.budgets(ok=False).stderr
