@@ -15,7 +15,7 @@ namespace gpuguard {
 namespace {
 
 std::string remark_on(const Measurement& measured) {
-  if (measured.declared > 0 && measured.peak > measured.declared) return "over budget";
+  if (measured.declared > 0 && measured.peak > tolerated(measured.declared)) return "over budget";
   if (!measured.complete) return "at least; no run has succeeded";
   if (measured.pool) return "a pool: takes a share of what is free";
   if (measured.peak == 0) return "uses no GPU";

@@ -28,7 +28,7 @@ class GuardedRun {
     Tally* tally = counting.tally();
     if (tally) {
       const bool enforce = run_.settings.is_on("ENFORCE", false);
-      tally->limit = enforce ? ticket_.declared * ticket_.spread << 20 : 0;
+      tally->limit = enforce ? tolerated(ticket_.declared) * ticket_.spread << 20 : 0;
       tally->wants_samples = !ticket_.is_measured || ticket_.watch_only || tally->limit > 0;
     }
     Meter meter(devices_, ticket_.spread, ticket_.alone, context_cost(devices_[0], run_.settings),
@@ -91,7 +91,7 @@ class GuardedRun {
     const bool succeeded = WIFEXITED(status) && (WEXITSTATUS(status) != 0) == ticket_.will_fail;
     const bool was_refused = tally && tally->refused > 0;
     const bool is_over =
-        ticket_.declared > 0 && (was_refused || meter.proven_peak() > ticket_.declared);
+        ticket_.declared > 0 && (was_refused || meter.proven_peak() > tolerated(ticket_.declared));
     Measurement measurement{ticket_.test,        ticket_.scope, kind_of(devices_[0]),
                             ticket_.fingerprint, meter.peak(),  ticket_.declared};
     measurement.pool = meter.is_pool();

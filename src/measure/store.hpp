@@ -26,6 +26,9 @@ struct Measurement {
   Mib with_margin() const;
 };
 
+// The most that still counts as within a declaration: the driver rounds every allocation up.
+inline Mib tolerated(Mib declared) { return declared > 0 ? declared + 16 : 0; }
+
 std::string kind_of(const Device& device);
 
 class MeasurementStore {

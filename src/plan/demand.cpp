@@ -59,7 +59,7 @@ Demand demand_on(const Test& test, int nth, const Device& device, Mib context) {
 
   if (demand.declared > 0) {
     demand.share = demand.least = demand.declared;
-    if (measured && measured->peak > demand.declared) {
+    if (measured && measured->peak > tolerated(demand.declared)) {
       demand.is_measured = false;  // so that its figure is exact when it is named again
       demand.alone |= measured->pool;
       demand.share = measured->with_margin();

@@ -21,6 +21,12 @@ def children(pid):
     return []
 
 
+def is_launcher(pid):
+    with suppress(OSError):
+        return b"gpuguard\0run\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    return False
+
+
 def test_never_over_capacity_no_leak_and_no_deadlock(suite):
     chance = random.Random(2026)
     body = ""
@@ -53,7 +59,7 @@ def test_never_over_capacity_no_leak_and_no_deadlock(suite):
         assert time.monotonic() - progress[1] < 30, "no test has started for 30 s"
         runs = [run if run.poll() is None else start_ctest() for run in runs]
         ctest = chance.choice(runs).pid
-        launchers = children(ctest)
+        launchers = [child for child in children(ctest) if is_launcher(child)]
         tests = [test for launcher in launchers for test in children(launcher)]
         kind = chance.choices(["ctest", "launcher", "test"], [1, 8, 12])[0]
         victims = {"ctest": [ctest], "launcher": launchers, "test": tests}[kind]
@@ -72,6 +78,7 @@ def test_never_over_capacity_no_leak_and_no_deadlock(suite):
     print(f"{starts.stat().st_size} starts, kills {dict(kills)}, use {uses}")
     assert [use.refused for use in uses.values()] == [0, 0]
     assert len(kills) == 3
-    assert "never started" not in log.read_text()
+    assert "the test never started" not in log.read_text()
+    assert "gpu-over-budget" not in log.read_text()
     state = suite.env["GPUGUARD_STATE_DIR"]
     wait_until(lambda: suite.ctest("-N") and not list(state.iterdir()))
