@@ -27,7 +27,7 @@ std::optional<Budget> better_budget(const std::optional<Budget>& old, const Meas
   if (old && (!old->size || old->size->percent || old->size->value >= measured.peak))
     return std::nullopt;
   if (!old && !measured.complete) return std::nullopt;
-  if (measured.pool) return Budget{};
+  if (measured.pool || measured.all_gpus) return Budget{std::nullopt, measured.all_gpus};
   constexpr Mib step = 16;
   return Budget{Size{(measured.with_margin() + step - 1) / step * step}};
 }

@@ -7,6 +7,7 @@
 #include "devices/detect.hpp"
 #include "plan/knowledge.hpp"
 #include "plan/planner.hpp"
+#include "reserve/ledger.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -25,6 +26,7 @@ int begin_command(const Strings& arguments) {
 int plan_command(const Strings& arguments) {
   Run run;
   run.directory = arguments.at(0);
+  run.ctest = getppid();
   TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
   run.configuration = list.build.text("configuration");
   run.search_path = environment("PATH").value_or("");
@@ -39,6 +41,12 @@ int plan_command(const Strings& arguments) {
                                      [](const Test& test) { return test.needs.gpu; });
   const Invocation invocation = read_invocation(
       read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"), list.build.text("source"));
+  try {
+    if (needs_gpu && !invocation.lists_only)
+      Ledger(Ledger::path(run.settings)).announce_run(run.ctest);
+  } catch (const Error&) {
+    // The launchers will say that the directory cannot be used.
+  }
   replace_file(run.directory + "/plan.cmake",
                plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(),
                         run, notices));

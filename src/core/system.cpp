@@ -69,6 +69,8 @@ void replace_file(const std::string& path, std::string_view text) {
   const std::string temporary = path + "." + host_name() + "." + std::to_string(getpid()) + ".tmp";
   unlink(temporary.c_str());
   const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  struct stat old {};
+  if (file && stat(path.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
   if (file && write_all(file.get(), text) && rename(temporary.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
   unlink(temporary.c_str());
@@ -79,6 +81,18 @@ void replace_file(const std::string& path, std::string_view text) {
 bool is_file(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+std::string file_stamp(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "";
+  return std::to_string(status.st_size) + "@" + std::to_string(status.st_mtim.tv_sec) + "." +
+         std::to_string(status.st_mtim.tv_nsec);
+}
+
+std::string link_target(const std::string& path) {
+  char target[PATH_MAX] = {};
+  return readlink(path.c_str(), target, sizeof target - 1) < 0 ? "" : target;
 }
 
 std::string real_path(const std::string& path) {

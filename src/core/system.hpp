@@ -83,6 +83,9 @@ std::optional<std::string> read_file(const std::string& path, size_t limit = SIZ
 // Readers see the old content or the new, never a part. Throws on failure.
 void replace_file(const std::string& path, std::string_view text);
 bool is_file(const std::string& path);
+// Changes when the file is replaced; empty if it does not exist.
+std::string file_stamp(const std::string& path);
+std::string link_target(const std::string& path);
 // With links resolved; unchanged if it does not exist.
 std::string real_path(const std::string& path);
 Strings list_directory(const std::string& path);

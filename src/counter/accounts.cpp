@@ -26,6 +26,7 @@ Tally* tally = nullptr;
 Tally::Process* self = nullptr;
 void* blocks = nullptr;  // a tree from <search.h>: this library must not bring in libstdc++
 std::atomic<std::int64_t> free_memory_seen{0};
+std::atomic<bool> has_allocated{false};
 
 struct Lock {
   Lock() { pthread_mutex_lock(&mutex); }
@@ -107,7 +108,11 @@ std::int64_t with_contexts(Sum total) { return total.bytes + total.contexts * ta
 
 }  // namespace
 
-void on_init() { join(); }
+void on_init() {
+  if (!join() || !tally->must_wait) return;
+  kill(tally->launcher, Tally::sample_signal);
+  while (tally->must_wait && is_alive(tally->launcher)) usleep(1000);
+}
 
 void on_free_memory_read(std::int64_t bytes) { free_memory_seen = bytes; }
 
@@ -116,7 +121,8 @@ bool before_allocation(std::int64_t bytes, bool exact) {
   if (!self->allocates.exchange(true)) {
     await_sample();
     // The CUDA runtime registered its own clean-up earlier, so this runs while the context lives.
-    std::atexit(await_sample);
+    static std::atomic<bool> registered{false};
+    if (!registered.exchange(true)) std::atexit(await_sample);
   }
   if (!exact) self->inexact = true;
   raise_to(self->high, self->live += bytes);
@@ -128,13 +134,17 @@ bool before_allocation(std::int64_t bytes, bool exact) {
   return false;
 }
 
+void after_failure(std::int64_t bytes, bool out_of_memory) {
+  if (!self) return;
+  self->live -= bytes;
+  if (out_of_memory) tally->failed = true;
+  // The CUDA runtime makes its context only after a first call has failed for the lack of one.
+  if (!out_of_memory && !has_allocated) self->allocates = self->inexact = false;
+}
+
 void after_allocation(std::int64_t bytes, std::uint64_t key) {
   if (!self) return;
-  if (key == 0) {
-    self->live -= bytes;
-    tally->failed = true;
-    return;
-  }
+  has_allocated = true;
   if (auto* block = static_cast<Block*>(std::malloc(sizeof(Block)))) {
     *block = {key, bytes};
     const Lock lock;

@@ -48,7 +48,11 @@ int allocate(const Address* result, size_t size, bool exact, Forward forward) {
       static_cast<std::int64_t>(size > step / 2 ? (size + step - 1) / step * step : size);
   if (!accounts::before_allocation(bytes, exact)) return out_of_memory;
   const int status = forward();
-  accounts::after_allocation(bytes, status == 0 ? *result : 0);
+  if (status == 0) {
+    accounts::after_allocation(bytes, *result);
+  } else {
+    accounts::after_failure(bytes, status == out_of_memory);
+  }
   return status;
 }
 
@@ -85,6 +89,12 @@ int cuDevicePrimaryCtxReset_v2(int device) {
   return status;
 }
 
+int cuCtxDestroy_v2(void* context) {
+  const int status = FORWARD(context)();
+  if (status == 0) accounts::on_reset();
+  return status;
+}
+
 int cuMemAlloc_v2(Address* result, size_t size) {
   return allocate(result, size, true, FORWARD(result, size));
 }
@@ -114,10 +124,10 @@ int cuMemAllocFromPoolAsync_ptsz(Address* result, size_t size, void* pool, void*
   return allocate(result, size, false, FORWARD(result, size, pool, stream));
 }
 
-int cuMemCreate(Address* result, size_t size, const int* properties, unsigned long long flags) {
-  // The third field of CUmemAllocationProp is where the memory lies: 1 for a device.
-  const bool on_device = properties && properties[2] == 1;
-  return allocate(result, on_device ? size : 0, false, FORWARD(result, size, properties, flags));
+// Virtual memory counts while it is mapped: its handle is often released at once.
+int cuMemMap(Address address, size_t size, size_t offset, Address handle,
+             unsigned long long flags) {
+  return allocate(&address, size, false, FORWARD(address, size, offset, handle, flags));
 }
 
 int cuMemFree_v2(Address address) { return release(address, FORWARD(address)); }
@@ -130,7 +140,7 @@ int cuMemFreeAsync_ptsz(Address address, void* stream) {
   return release(address, FORWARD(address, stream));
 }
 
-int cuMemRelease(Address handle) { return release(handle, FORWARD(handle)); }
+int cuMemUnmap(Address address, size_t size) { return release(address, FORWARD(address, size)); }
 
 int cuGetProcAddress(const char* name, void** function, int version, unsigned long long flags) {
   const int status = FORWARD(name, function, version, flags)();
@@ -173,11 +183,12 @@ void substitute(const char* name, void** function) {
       {"cuMemAllocAsync", any(cuMemAllocAsync_ptsz), per_thread_stream},
       {"cuMemAllocFromPoolAsync", any(cuMemAllocFromPoolAsync)},
       {"cuMemAllocFromPoolAsync", any(cuMemAllocFromPoolAsync_ptsz), per_thread_stream},
-      {"cuMemCreate", any(cuMemCreate)},
+      {"cuMemMap", any(cuMemMap)},
       {"cuMemFree", any(cuMemFree_v2)},
       {"cuMemFreeAsync", any(cuMemFreeAsync)},
       {"cuMemFreeAsync", any(cuMemFreeAsync_ptsz), per_thread_stream},
-      {"cuMemRelease", any(cuMemRelease)},
+      {"cuMemUnmap", any(cuMemUnmap)},
+      {"cuCtxDestroy", any(cuCtxDestroy_v2)},
       {"cuGetProcAddress", any(cuGetProcAddress_v2)},
       {"cuGetProcAddress", any(cuGetProcAddress), legacy_stream, 11030},
   };

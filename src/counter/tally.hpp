@@ -30,6 +30,7 @@ struct Tally {
   bool wants_samples;  // processes pause for a sample at their first allocation and at exit
   std::int64_t limit;  // bytes, contexts included, past which allocations are refused; 0: none
   std::atomic<std::int64_t> context;  // bytes that a process holds beyond its allocations
+  std::atomic<bool> must_wait;  // nothing is reserved yet, so a process that starts CUDA waits
   std::atomic<unsigned> samples_begun;
   std::atomic<unsigned> samples_done;
 

@@ -9,6 +9,7 @@
 #include "measure/meter.hpp"
 #include "measure/store.hpp"
 #include "reserve/reservation.hpp"
+#include "run/command_line.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -29,22 +30,24 @@ class GuardedRun {
     if (tally) {
       const bool enforce = run_.settings.is_on("ENFORCE", false);
       tally->limit = enforce ? tolerated(ticket_.declared) * ticket_.spread << 20 : 0;
+      tally->must_wait = ticket_.watch_only;
       tally->wants_samples = !ticket_.is_measured || ticket_.watch_only || tally->limit > 0;
     }
-    Meter meter(devices_, ticket_.spread, ticket_.alone, context_cost(devices_[0], run_.settings),
-                gauge_, tally);
+    Meter meter(devices_, ticket_.spread, ticket_.alone && !ticket_.watch_only,
+                context_cost(devices_[0], run_.settings), gauge_, tally);
 
     run_.note(event("start")
                   .set_list("devices", ticket_.devices)
                   .set_list("shares", ticket_.shares)
-                  .set("alone", ticket_.alone)
+                  .set("alone", ticket_.alone && !ticket_.watch_only)
                   .set_seconds("waited", waited_));
-    const int status = supervise(command, meter, tally != nullptr);
+    const int status = supervise(command, meter, tally);
     // A test that passes may mean to leave a server behind; one that fails leaves only strays.
-    if (status != 0) Supervisor::end_survivors();
+    if (!succeeded(status)) Supervisor::end_survivors();
     reservation_.release();
     run_.note(event("end").set("status", status).set("peak", meter.peak()));
-    if (meter.saw()) record(meter, tally, status);
+    // Ranks on other hosts cannot be seen from here.
+    if (meter.saw() && (meter.peak() > 0 || !may_leave_host(command))) record(meter, tally, status);
     end_like(status);
   }
 
@@ -74,36 +77,57 @@ class GuardedRun {
     set_environment("CUDA_VISIBLE_DEVICES", join(tokens, ","));
   }
 
-  int supervise(const Strings& command, Meter& meter, bool is_counted) {
+  int supervise(const Strings& command, Meter& meter, Tally* tally) {
     // NVML queries compete with the making of contexts, so ask often only where they are the
     // sole source of a first measurement.
     const bool is_described = devices_[0].source == Source::described;
-    const double interval = is_described ? 1 : ticket_.is_measured ? 0.25 : is_counted ? 0.1 : 0.02;
+    const double interval = is_described ? 1 : ticket_.is_measured ? 0.25 : tally ? 0.1 : 0.02;
     Supervisor supervisor(command, [&] { reservation_.hand_down(); });
     while (true) {
       if (const auto status = supervisor.wait(interval)) return *status;
+      if (tally && tally->must_wait && tally->used > 0) {
+        reservation_.acquire();
+        tally->must_wait = false;
+      }
       meter.sample();
-      if (!ticket_.watch_only) reservation_.publish(meter.now());
+      reservation_.publish(meter.now());
     }
   }
 
+  bool succeeded(int status) const {
+    return WIFEXITED(status) &&
+           (ticket_.passes_by_output || (WEXITSTATUS(status) != 0) == ticket_.will_fail);
+  }
+
   void record(const Meter& meter, const Tally* tally, int status) const {
-    const bool succeeded = WIFEXITED(status) && (WEXITSTATUS(status) != 0) == ticket_.will_fail;
     const bool was_refused = tally && tally->refused > 0;
     const bool is_over =
         ticket_.declared > 0 && (was_refused || meter.proven_peak() > tolerated(ticket_.declared));
-    Measurement measurement{ticket_.test,        ticket_.scope, kind_of(devices_[0]),
-                            ticket_.fingerprint, meter.peak(),  ticket_.declared};
+    Measurement measurement;
+    measurement.test = ticket_.test;
+    measurement.scope = ticket_.scope;
+    measurement.kind = kind_of(devices_[0]);
+    measurement.fingerprint = ticket_.fingerprint;
+    // An estimated context must not inflate a figure that was measured with care before.
+    measurement.peak =
+        ticket_.is_measured && !ticket_.watch_only ? meter.proven_peak() : meter.peak();
+    measurement.declared = ticket_.declared;
+    measurement.all_gpus = ticket_.all_gpus;
+    measurement.programs = meter.programs();
     measurement.pool = meter.is_pool();
     // A test that was denied memory may have gone on with less than it wants.
     measurement.complete =
-        succeeded && !was_refused && (!tally || !tally->failed || measurement.pool);
+        succeeded(status) && !was_refused && (!tally || !tally->failed || measurement.pool);
     MeasurementStore(run_.build_directory).record(measurement);
 
     if (ticket_.watch_only && measurement.peak > 0) {
       run_.note(notice("gpu-over-budget", ticket_.test,
                        "took " + mib_text(measurement.peak) +
                            ", and was known to use no GPU; its next run reserves that"));
+    }
+    if (ticket_.is_guess && ticket_.bind && run_.devices.size() > 1 && !measurement.complete) {
+      run_.note(notice("gpu-one-visible", ticket_.test,
+                       "failed with one GPU visible; its next run gets all of them"));
     }
     if (!is_over) return;
     const std::string figures = std::string(was_refused ? "was refused " : "took ") +

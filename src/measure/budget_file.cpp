@@ -42,6 +42,7 @@ std::string take_name(std::string& line) {
 
 Budget parse_budget(const std::string& value) {
   if (lower(value) == "exclusive") return {};
+  if (lower(value) == "all-gpus") return {std::nullopt, true};
   if (lower(value) == "none") return {Size{}};
   return {parse_size(printable(value), "the size")};
 }
@@ -59,7 +60,7 @@ void check_format(const std::string& line) {
 }  // namespace
 
 std::string Budget::str() const {
-  if (!size) return "exclusive";
+  if (!size) return all_gpus ? "all-gpus" : "exclusive";
   if (size->percent)
     return fixed(static_cast<double>(size->value) / 1000, size->value % 1000 ? 3 : 0) + "%";
   return size->value == 0 ? "none" : std::to_string(size->value) + "MiB";
@@ -135,7 +136,7 @@ std::string BudgetFile::str() const {
   if (text.empty()) {
     text =
         "# GPU memory of each test on one device, for all its ranks, contexts included.\n"
-        "# A value is a size, `none` (it uses no GPU) or `exclusive` (it runs alone).\n"
+        "# A value is a size, `none` (no GPU), `exclusive` (alone) or `all-gpus` (alone on all).\n"
         "format 1\n";
   }
   text += "\n";

@@ -13,6 +13,8 @@ namespace gpuguard {
 struct Budget {
   std::optional<Size> size;  // the whole test on one device; 0: no GPU; absent: runs alone
 
+  bool all_gpus = false;  // it runs alone, with every GPU visible
+
   std::string str() const;
 };
 

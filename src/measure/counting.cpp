@@ -85,9 +85,7 @@ Counting::Counting(const Run& run, const Strings& command) {
 
   const std::string link =
       "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(memory_.get());
-  char target[128] = {};
-  if (readlink(link.c_str(), target, sizeof target - 1) < 0) return;
-  set_environment(Tally::variable, link + " " + target);
+  set_environment(Tally::variable, link + " " + link_target(link));
   set_environment("LD_LIBRARY_PATH", join(path, ":"));
 }
 

@@ -13,6 +13,13 @@ int entries_of(const Tally* tally) {
   return tally ? std::clamp(tally->used.load(), 0, Tally::capacity) : 0;
 }
 
+// Outside a container, a pid that exists and is not the test's is surely someone else's.
+bool is_stranger(int pid) {
+  static const bool shares_drivers_pids =
+      ends_with(link_target("/proc/self/ns/pid"), "[4026531836]");
+  return shares_drivers_pids && parent_of(pid) != 0;
+}
+
 }  // namespace
 
 Meter::Meter(std::vector<Device> devices, int spread, bool alone, Mib context, Gauge& gauge,
@@ -38,10 +45,14 @@ std::map<int, Mib> Meter::read_devices() {
     if (devices_[i].source != Source::nvml) continue;
     Mib own = 0;
     Mib newcomers = 0;
+    Mib others = 0;
     for (const GpuProcess& process : gauge_.processes(devices_[i])) {
       if (strangers_.count(process.pid) > 0) continue;
-      newcomers += process.memory;
-      if (process.memory == 0 || !descends_from(process.pid, getpid())) continue;
+      if (process.memory == 0 || !descends_from(process.pid, getpid())) {
+        (is_stranger(process.pid) ? others : newcomers) += process.memory;
+        continue;
+      }
+      note_program(process.pid);
       own += process.memory;
       held[process.pid] += process.memory;
       // What was put down to the test before its pids were seen to match belonged to others.
@@ -49,7 +60,8 @@ std::map<int, Mib> Meter::read_devices() {
     }
     if (!pids_match_ && free_at_start_.size() == devices_.size()) {
       const Mib before = free_at_start_[i];
-      own = newcomers > 0 ? newcomers : before - gauge_.free_memory(devices_[i]).value_or(before);
+      own = newcomers + others > 0 ? newcomers
+                                   : before - gauge_.free_memory(devices_[i]).value_or(before);
       own = own < 16 ? 0 : own;  // less than any context: the driver's own doing
       held[0] += own;
     }
@@ -60,6 +72,11 @@ std::map<int, Mib> Meter::read_devices() {
   return held;
 }
 
+void Meter::note_program(int pid) {
+  const std::string path = real_path("/proc/" + std::to_string(pid) + "/exe");
+  if (programs_.size() < 16 && !starts_with(path, "/proc/")) programs_.insert(path);
+}
+
 void Meter::compare_with_tally(const std::map<int, Mib>& held) {
   std::map<int, Mib> beyond = held;
   int contexts = 0;
@@ -68,7 +85,8 @@ void Meter::compare_with_tally(const std::map<int, Mib>& held) {
     Tally::Process& process = tally_->processes[i];
     const int pid = process.pid;
     if (pid == 0) continue;
-    contexts += process.allocates;
+    note_program(pid);
+    ++contexts;
     counted += to_mib(process.live);
     Mib& rest = beyond[pids_match_ ? pid : 0];
     rest = process.inexact ? 0 : rest - (process.high >> 20);

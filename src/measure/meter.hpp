@@ -28,11 +28,13 @@ class Meter {
   Mib peak() const;
   Mib proven_peak() const;
   bool is_pool() const;
+  Strings programs() const { return {programs_.begin(), programs_.end()}; }
 
  private:
   // The test's memory by process, over all devices; under 0 where processes cannot be told apart.
   std::map<int, Mib> read_devices();
   void compare_with_tally(const std::map<int, Mib>& held);
+  void note_program(int pid);
   Mib counted_peak(Mib per_context) const;
 
   std::vector<Device> devices_;
@@ -44,6 +46,7 @@ class Meter {
 
   std::vector<Mib> free_at_start_;
   std::set<int> strangers_;  // on the devices before the test started
+  std::set<std::string> programs_;
   bool sampled_ = false;
   bool pids_match_ = false;
   Mib now_ = 0;

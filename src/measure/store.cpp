@@ -18,14 +18,23 @@ std::optional<Record> read_measurement_file(const std::string& path) {
 }
 
 Measurement measurement_from(const Record& record) {
-  return {record.text("test"),        record.text("scope"),   record.text("kind"),
-          record.text("fingerprint"), record.integer("peak"), record.integer("declared"),
-          record.flag("complete"),    record.flag("pool")};
+  return {record.text("test"),          record.text("scope"),
+          record.text("kind"),          record.text("fingerprint"),
+          record.integer("peak"),       record.integer("declared"),
+          record.flag("complete"),      record.flag("pool"),
+          record.flag("all_gpus"),      words(record.text("programs"), "\n"),
+          record.text("programs_stamp")};
 }
 
 }  // namespace
 
 Mib Measurement::with_margin() const { return peak == 0 ? 0 : peak + std::max<Mib>(peak / 10, 64); }
+
+std::string Measurement::stamp_programs() const {
+  std::string stamps;
+  for (const std::string& program : programs) stamps += file_stamp(program) + " ";
+  return hash_text(stamps);
+}
 
 std::string kind_of(const Device& device) { return device.name + ", " + mib_text(device.total); }
 
@@ -59,6 +68,7 @@ void MeasurementStore::record(Measurement measurement) const {
       measurement.peak = std::max(measurement.peak, old.peak);
       measurement.complete |= old.complete;
       measurement.pool |= old.pool;
+      if (measurement.programs.empty()) measurement.programs = old.programs;
     }
   }
   Record record;
@@ -68,6 +78,8 @@ void MeasurementStore::record(Measurement measurement) const {
   record.set("kind", measurement.kind).set("fingerprint", measurement.fingerprint);
   record.set("peak", measurement.peak).set("declared", measurement.declared);
   record.set("complete", measurement.complete).set("pool", measurement.pool);
+  record.set("all_gpus", measurement.all_gpus).set("programs", join(measurement.programs, "\n"));
+  record.set("programs_stamp", measurement.stamp_programs());
   try {
     if (make_directories(directory_)) replace_file(path, seal(record));
   } catch (const Error&) {

@@ -8,6 +8,7 @@
 
 #include "core/record.hpp"
 #include "core/size.hpp"
+#include "core/text.hpp"
 #include "devices/device.hpp"
 
 namespace gpuguard {
@@ -22,6 +23,11 @@ struct Measurement {
   bool complete = false;    // a run reached its end, so `peak` is more than a lower bound
   bool pool = false;        // it sizes itself from the memory that it finds free
 
+  bool all_gpus = false;  // it ran with every GPU visible
+  Strings programs;       // those that used the GPU, which a script may hide from the fingerprint
+  std::string programs_stamp;
+
+  std::string stamp_programs() const;
   // What later runs reserve.
   Mib with_margin() const;
 };

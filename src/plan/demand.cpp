@@ -18,6 +18,14 @@ int ranks_on(const Needs& needs, int nth) {
   return needs.ranks / needs.gpus + (nth < needs.ranks % needs.gpus);
 }
 
+bool needs_all_gpus(const Test& test) {
+  if (test.needs.declared) return false;
+  if (test.budget) return test.budget->all_gpus;
+  return std::any_of(test.measurements.begin(), test.measurements.end(), [](const auto& entry) {
+    return entry.second.all_gpus || !entry.second.complete;
+  });
+}
+
 bool is_known_to_need_no_gpu(const Test& test, const Device& device) {
   const Measurement* measured = measurement_on(test, device);
   if (test.needs.declared || (measured && measured->peak > 0)) return false;
@@ -59,6 +67,9 @@ Demand demand_on(const Test& test, int nth, const Device& device, Mib context) {
 
   if (demand.declared > 0) {
     demand.share = demand.least = demand.declared;
+    // A budget includes a margin, which a test that has the card to itself can do without.
+    if (!needs.memory)
+      demand.least = demand.is_measured ? measured->peak : demand.declared * 9 / 10;
     if (measured && measured->peak > tolerated(demand.declared)) {
       demand.is_measured = false;  // so that its figure is exact when it is named again
       demand.alone |= measured->pool;

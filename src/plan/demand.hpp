@@ -21,6 +21,9 @@ int ranks_on(const Needs& needs, int nth);
 
 Demand demand_on(const Test& test, int nth, const Device& device, Mib context);
 
+// An undeclared test that is said to need every GPU, or has not passed with only one.
+bool needs_all_gpus(const Test& test);
+
 // An undeclared test that was seen, or is said, to use none of this kind of GPU.
 bool is_known_to_need_no_gpu(const Test& test, const Device& device);
 

@@ -22,11 +22,13 @@ void learn_about_tests(TestList& list, const Run& run, std::vector<Record>& noti
     by_name[{test.name, test.scope}] = &test;
   }
 
+  const bool sees_every_test = real_path(".") == real_path(run.build_directory);
   const MeasurementStore store(run.build_directory);
   for (const Measurement& measurement : store.load(notices)) {
     const auto found = by_name.find({measurement.test, measurement.scope});
-    if (found == by_name.end() || found->second->program.empty()) continue;
-    if (found->second->fingerprint == measurement.fingerprint) {
+    if (found == by_name.end() ? !sees_every_test : found->second->program.empty()) continue;
+    if (found != by_name.end() && found->second->fingerprint == measurement.fingerprint &&
+        measurement.programs_stamp == measurement.stamp_programs()) {
       found->second->measurements[measurement.kind] = measurement;
     } else {
       store.drop(measurement);

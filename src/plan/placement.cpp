@@ -8,7 +8,8 @@ namespace {
 
 // A test that selects devices itself, or that another resource scheme steers, is not bound.
 bool steers_itself(const Test& test) {
-  return test.own_environment("CUDA_VISIBLE_DEVICES") || test.has("RESOURCE_GROUPS");
+  return test.own_environment("CUDA_VISIBLE_DEVICES") || test.has("RESOURCE_GROUPS") ||
+         needs_all_gpus(test);
 }
 
 double cost_of(const Test& test) {
@@ -107,7 +108,8 @@ Ticket Placer::place_one(const Test& test) {
 
   if (is_known_to_need_no_gpu(test, devices_[candidates[0]])) {
     ticket.devices.assign(candidates.begin(), candidates.end());
-    ticket.watch_only = ticket.is_measured = true;
+    ticket.shares = ticket.least = std::vector<Mib>(candidates.size());
+    ticket.watch_only = ticket.is_measured = ticket.is_guess = ticket.alone = true;
     return ticket;
   }
   if (steers_itself(test)) {
@@ -117,6 +119,7 @@ Ticket Placer::place_one(const Test& test) {
     }
   }
   if (ticket.devices.empty()) choose_devices(test, candidates, ticket);
+  ticket.all_gpus = devices_.size() > 1 && needs_all_gpus(test);
 
   for (size_t i = 0; i < ticket.devices.size(); ++i) {
     const auto budget = static_cast<double>(budgets_[ticket.devices[i]]);

@@ -1,6 +1,7 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/error.hpp"
 #include "core/system.hpp"
@@ -44,12 +45,17 @@ Scheme choose_scheme(const TestList& list, const Invocation& invocation, const R
   return scheme;
 }
 
-// The claims of other runs, now.
-std::vector<Claim> other_claims(const Settings& settings, std::vector<Record>& notices) {
+// What other runs are doing on this machine.
+struct Company {
+  std::vector<Claim> claims;
+  bool has_other_runs = false;
+};
+
+Company find_company(const Run& run, std::vector<Record>& notices) {
   try {
-    const Ledger ledger(Ledger::path(settings));
+    const Ledger ledger(Ledger::path(run.settings));
     if (ledger.is_inside_claim()) return {};
-    return ledger.others(Ledger::Lock(ledger, 1), notices);
+    return {ledger.others(Ledger::Lock(ledger, 1), notices), ledger.has_other_runs(run.ctest)};
   } catch (const Error&) {
     return {};  // the launchers will say so
   }
@@ -80,14 +86,17 @@ bool expects_wait(const Ticket& ticket, const Run& run, const std::vector<Claim>
 // keep the others in bounds.
 std::vector<bool> choose_requesters(const std::vector<Test>& tests,
                                     const std::vector<Ticket>& tickets) {
-  const auto weight = [&](size_t i) { return std::pair(tickets[i].alone, tickets[i].shares); };
+  const auto weight = [&](size_t i) {
+    return std::tuple(!tickets[i].watch_only, tickets[i].alone, tickets[i].shares);
+  };
   std::map<std::string, size_t> largest;
   for (size_t i = 0; i < tests.size(); ++i) {
     size_t& chosen = largest.emplace(tests[i].name, i).first->second;
     if (weight(chosen) < weight(i)) chosen = i;
   }
   std::vector<bool> requests(tests.size());
-  for (const auto& [name, i] : largest) requests[i] = !tickets[i].shares.empty();
+  for (const auto& [name, i] : largest)
+    requests[i] = !tickets[i].shares.empty() && !tickets[i].watch_only;
   return requests;
 }
 
@@ -126,8 +135,8 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
   notices.insert(notices.end(), pool.notices.begin(), pool.notices.end());
   run.devices = pool.devices;
   const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
-  const std::vector<Claim> claims =
-      run.devices.empty() ? std::vector<Claim>() : other_claims(run.settings, notices);
+  const Company company = run.devices.empty() ? Company() : find_company(run, notices);
+  const std::vector<Claim>& claims = company.claims;
   std::vector<Mib> budgets;
   for (const Device& device : run.devices) budgets.push_back(budget_of(device, claims));
   Placer placer(run.devices, scheme.budgets.value_or(budgets), run.settings, pool.why_none,
@@ -156,7 +165,8 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
     } else if (requests[i]) {
       properties = {{"RESOURCE_LOCK", lanes.locks(tickets[i], placer.budgets())}};
     }
-    script.guard(list.tests[i], tickets[i], properties, expects_wait(tickets[i], run, claims));
+    script.guard(list.tests[i], tickets[i], properties,
+                 company.has_other_runs || expects_wait(tickets[i], run, claims));
     note_what_will_fail(list.tests[i], tickets[i], run, invocation.has_summary, notices);
   }
   return script.finish(notices);

@@ -1,7 +1,5 @@
 #include "plan/programs.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "binary/elf.hpp"
@@ -43,6 +41,23 @@ std::string find_library(const std::string& name, const Strings& directories) {
   return "";
 }
 
+bool mentions(const Elf& elf, std::string_view word) {
+  const auto sections = elf.sections(".rodata");
+  return std::any_of(sections.begin(), sections.end(), [&](std::string_view text) {
+    return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
+  });
+}
+
+bool starts_programs(const Elf& elf) {
+  for (const char* call : {"system", "popen", "posix_spawn", "posix_spawnp", "execl", "execle",
+                           "execlp", "execvp", "execvpe"}) {
+    if (elf.imports(call)) return true;
+  }
+  // GoogleTest uses these two only to start the same program again.
+  return (elf.imports("execv") || elf.imports("execve")) &&
+         !mentions(elf, "internal_run_death_test");
+}
+
 // Data files are left out: a test may write the one that it names.
 bool is_program(const std::string& path) {
   if (!is_file(path)) return false;
@@ -80,10 +95,8 @@ Programs::Programs(std::string configuration, std::string search_path, std::stri
 const Programs::File& Programs::file(const std::string& path, const Strings& library_path) {
   const auto [entry, is_new] = files_.try_emplace(path);
   File& result = entry->second;
-  struct stat status {};
-  if (!is_new || stat(path.c_str(), &status) != 0) return result;
-  result.stamp = std::to_string(status.st_size) + "@" + std::to_string(status.st_mtim.tv_sec) +
-                 "." + std::to_string(status.st_mtim.tv_nsec);
+  if (!is_new) return result;
+  result.stamp = file_stamp(path);
 
   const MappedFile mapped(path);
   if (!Elf::is_elf(mapped.bytes())) return result;
@@ -93,14 +106,10 @@ const Programs::File& Programs::file(const std::string& path, const Strings& lib
     result.has_cuda =
         !elf.sections(".nv_fatbin").empty() || !elf.sections("__nv_relfatbin").empty();
     // A static CUDA runtime opens the driver by this name.
-    for (const std::string_view text : elf.sections(".rodata")) {
-      result.has_cuda = result.has_cuda || memmem(text.data(), text.size(), "libcuda.so", 10);
-    }
+    result.has_cuda = result.has_cuda || mentions(elf, "libcuda.so");
     const std::string real = real_path(path);
     if (starts_with(real, build_directory_)) {
-      result.runs_others = elf.imports("system") || elf.imports("popen") ||
-                           elf.imports("posix_spawn") || elf.imports("execvp") ||
-                           (project_uses_cuda_ && elf.imports("dlopen"));
+      result.runs_others = starts_programs(elf) || (project_uses_cuda_ && elf.imports("dlopen"));
     }
 
     Strings directories = library_path;
@@ -170,7 +179,8 @@ void Programs::examine(Test& test) {
   const Strings library_path = words(
       test.own_environment("LD_LIBRARY_PATH").value_or(environment("LD_LIBRARY_PATH").value_or("")),
       ":");
-  if (!test.needs.declared) test.needs.gpu = may_use_gpu(test, programs, library_path);
+  if (!test.needs.declared && !test.budget)
+    test.needs.gpu = may_use_gpu(test, programs, library_path);
   Strings identity = test.command;
   identity.insert(identity.end(), {directory, std::to_string(test.needs.gpus)});
   for (const char* key : {"ENVIRONMENT", "ENVIRONMENT_MODIFICATION"}) {

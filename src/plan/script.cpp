@@ -37,7 +37,7 @@ void Script::allow_for_waiting(const Test& test, bool expects_wait, Ticket& tick
   ticket.timeout = timeout;
   if (timeout <= 0) return;
 
-  bool is_harmless = !test.has("TIMEOUT_AFTER_MATCH") && !test.name_is_shared;
+  bool is_harmless = !test.has("TIMEOUT_AFTER_MATCH") && !test.name_is_shared && !ticket.watch_only;
   for (const char* key :
        {"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION"}) {
     // GoogleTest's own mark for a skipped case cannot be confused with the line.
@@ -61,7 +61,8 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties, bool 
   if (!ticket.devices.empty()) {
     ticket.fingerprint = test.fingerprint;
     ticket.will_fail = is_true(test.property("WILL_FAIL"));
-    if (!ticket.watch_only) allow_for_waiting(test, expects_wait, ticket, properties);
+    ticket.passes_by_output = test.has("PASS_REGULAR_EXPRESSION");
+    allow_for_waiting(test, expects_wait, ticket, properties);
   }
   properties.emplace_back("ENVIRONMENT", Ticket::variable + test.scope + "=" + ticket.str());
   if (test.needs.ranks > 1 && !test.has("PROCESSORS")) {

@@ -45,6 +45,11 @@ std::optional<std::string> Test::own_environment(const std::string& variable) co
       if (starts_with(entry, prefix)) value = entry.substr(prefix.size());
     }
   }
+  // As in `cmake -E env NAME=value program`.
+  for (const std::string& word : command) {
+    if (starts_with(word, variable + "=") && !contains(word, " "))
+      value = word.substr(variable.size() + 1);
+  }
   return value;
 }
 

@@ -42,7 +42,7 @@ struct Test {
   bool has(const std::string& key) const { return properties.count(key) > 0; }
   std::string property(const std::string& key) const;
   std::string working_directory() const;
-  // The test's own setting of an environment variable, by ENVIRONMENT or its _MODIFICATION.
+  // The test's own setting of an environment variable, by a property or in its command.
   std::optional<std::string> own_environment(const std::string& variable) const;
 };
 

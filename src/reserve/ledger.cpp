@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "core/error.hpp"
+#include "core/processes.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -82,6 +83,24 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, std::vector<Record>& not
     }
   }
   return claims;
+}
+
+void Ledger::announce_run(int ctest) const {
+  mknodat(directory_.get(), ("run-" + std::to_string(ctest)).c_str(), S_IFREG | 0644, 0);
+}
+
+bool Ledger::has_other_runs(int ctest) const {
+  bool found = false;
+  for (const std::string& name : list_directory(path_)) {
+    if (!starts_with(name, "run-")) continue;
+    const auto pid = static_cast<int>(to_integer(name.substr(4)).value_or(0) & INT32_MAX);
+    if (!contains(process_name(pid), "ctest")) {
+      unlinkat(directory_.get(), name.c_str(), 0);
+    } else if (!descends_from(ctest, pid)) {
+      found = true;
+    }
+  }
+  return found;
 }
 
 void Ledger::post(const Lock& /*lock*/, const Claim& claim) {

@@ -36,6 +36,10 @@ class Ledger {
 
   // The living claims but our own. Removes the dead, and sets damaged files aside with a notice.
   std::vector<Claim> others(const Lock& lock, std::vector<Record>& notices) const;
+  // Runs make themselves known before their first claim, so that those which start together can
+  // expect to wait for each other. A run is gone when its ctest process is.
+  void announce_run(int ctest) const;
+  bool has_other_runs(int ctest) const;
   // Creates or updates our claim.
   void post(const Lock& lock, const Claim& claim);
   // In the test's process, just before it starts: the claim then outlives a killed launcher.

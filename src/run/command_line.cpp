@@ -64,7 +64,13 @@ std::int64_t segment_ranks(Launcher launcher, const Strings& segment) {
     if (!starts_with(word, "-")) {
       const bool may_be_value = i > 0 && starts_with(segment[i - 1], "-") &&
                                 segment[i - 1].find_first_of("=0123456789") == std::string::npos;
-      if (!may_be_value && contains(word, "/")) break;  // the program
+      const Strings pattern = split(word, ':');  // --map-by ppr:4:node
+      if (pattern.size() > 2 && pattern[0] == "ppr")
+        counts.emplace(Count::each, to_integer(pattern[1]).value_or(1) & 0xffff);
+      const bool is_runnable =
+          contains(word, "/") && is_file(word) && access(word.c_str(), X_OK) == 0;
+      if (is_runnable || (!may_be_value && !to_integer(word) && (i == 0 || contains(word, "/"))))
+        break;  // the program
       continue;
     }
     const size_t cut = word.find_first_of("=0123456789");
@@ -121,7 +127,9 @@ std::optional<int> launched_ranks(const Strings& command) {
     // `mpiexec -n 1 a : -n 3 b` starts four ranks.
     std::int64_t ranks = 0;
     Strings segment;
-    for (size_t j = i + 1; j < command.size() && launcher_at(command, j) == Launcher::none; ++j) {
+    size_t first = i + 1;
+    if (launcher == Launcher::flux) first += command[first] == "mini" ? 2 : 1;
+    for (size_t j = first; j < command.size() && launcher_at(command, j) == Launcher::none; ++j) {
       if (command[j] == ":") {
         ranks += std::max<std::int64_t>(segment_ranks(launcher, std::exchange(segment, {})), 1);
       } else {

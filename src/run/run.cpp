@@ -40,6 +40,7 @@ void Run::save() const {
   Record head;
   head.set("format", 1).set("configuration", configuration).set("path", search_path);
   head.set("settings", settings.values().str()).set("own_spec", own_spec);
+  head.set("ctest", ctest);
   head.set("source", source_directory).set("build", build_directory).set("driver", driver_path);
   std::string text = head.str() + "\n";
   for (const Device& device : devices) text += device.record().str() + "\n";
@@ -53,6 +54,7 @@ Run Run::load(const std::string& directory) {
   }
   Run run;
   run.directory = directory;
+  run.ctest = static_cast<int>(records[0].integer("ctest"));
   run.source_directory = records[0].text("source");
   run.build_directory = records[0].text("build");
   run.driver_path = records[0].text("driver");

@@ -13,6 +13,7 @@ namespace gpuguard {
 
 struct Run {
   std::string directory;
+  int ctest = 0;  // its pid
   std::string source_directory;
   std::string build_directory;
   std::string driver_path;    // the real libcuda.so.1, if allocations are counted

@@ -38,13 +38,15 @@ struct Ticket {
   bool is_measured = false;
   bool is_guess = false;
   int spread = 1;           // how many of `devices` it uses at once
-  bool watch_only = false;  // it is thought to use no GPU: measure it, but reserve nothing
+  bool watch_only = false;  // it is thought to use no GPU: reserve only if it starts CUDA after all
+  bool all_gpus = false;    // as needs_all_gpus says
   bool pooled = false;      // CTest picks the device
   bool bind = false;        // the launcher sets CUDA_VISIBLE_DEVICES
 
   std::string fingerprint;
   bool will_fail = false;
-  double timeout = 0;  // CTest's limit for the test; 0 if none is known
+  bool passes_by_output = false;  // its exit code does not matter
+  double timeout = 0;             // CTest's limit for the test; 0 if none is known
   double wait_limit = 0;
   Restart restart = Restart::never;
 

@@ -66,6 +66,15 @@ def test_every_spelling_reads_the_same(suite, content):
     assert "gpuguard" not in suite.ctest().output
 
 
+def test_the_margin_does_not_keep_a_test_from_starting(suite):
+    suite.gpus("mib=8000,used=300").prepare(
+        f"gpuguard_add_test(NAME t COMMAND {suite.user} 7000 0)"
+    ).ctest()
+    suite.budgets("--write")
+    shutil.rmtree(suite.binary / "gpuguard/measurements")
+    assert suite.ctest(env={"GPUGUARD_WAIT_TIMEOUT": 1}).verdicts == {"t": "Passed"}
+
+
 def test_a_budget_from_a_larger_card_skips_no_test(suite):
     suite.write("gpuguard-budgets.txt", "format 1\nt = 70GiB\n")
     assert suite.prepare("gpuguard_add_test(NAME t COMMAND true)").ctest().verdicts == {

@@ -42,6 +42,13 @@ def test_without_nvml_contexts_are_estimated(suite):
     assert suite.measured() == {"t": 2200}
 
 
+def test_a_later_short_run_does_not_inflate_the_figure(suite):
+    suite.prepare(unknown(f"{suite.user} 200 0"))
+    for _ in range(2):
+        suite.ctest(env={"GPUGUARD_CONTEXT_MEMORY": "700M"})
+        assert suite.measured() == {"t": 300}
+
+
 def test_a_neighbour_is_not_put_down_to_the_test(suite):
     suite.prepare(suite.test("a", 1000, seconds=0.5) + suite.test("b", 3000, seconds=0.5))
     suite.ctest("-j2")
@@ -59,7 +66,8 @@ def test_later_runs_reserve_the_peak_and_a_margin(suite):
 def test_a_measurement_is_dropped_when_it_may_no_longer_hold(suite, change):
     program = suite.accounts.parent / "program"
     shutil.copy(suite.user, program)
-    suite.prepare(unknown(f"{program} ${{size}} 0"), "-Dsize=1900").ctest()
+    script = suite.write("script", f"{program} $1 0")
+    suite.prepare(unknown(f"sh {script} ${{size}}"), "-Dsize=1900").ctest()
     if change == "command":
         suite.configure("-Dsize=1901")
     elif change == "binary":

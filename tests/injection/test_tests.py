@@ -7,7 +7,7 @@ INJECT = MODULES / "GpuGuardInject.cmake"
 
 SOURCES = {
     "cpu.c": "int main(void) { return 0; }",
-    "spawner.c": '#include <stdlib.h>\nint main(void) { return system("true"); }',
+    "spawner.c": '#include <unistd.h>\nint main(void) { return execl("/bin/true", "", NULL); }',
     "library.c": 'const char* driver(void) { return "libcuda.so.1"; }',
     "indirect.c": "const char* driver(void);\nint main(void) { return !driver(); }",
 }
@@ -73,10 +73,33 @@ def test_cpu_tests_are_told_from_those_that_may_use_a_gpu(suite):
 
 
 def test_a_script_that_starts_to_use_the_gpu_is_guarded_again(suite):
-    inject(suite, f'add_test(NAME t COMMAND sh -c "test -z $USE || {suite.user} 3000 0")')
+    script = f'sh -c "test -z $USE || {suite.user} 5000 0.3"'
+    inject(suite, f"add_test(NAME a COMMAND {script})\nadd_test(NAME b COMMAND {script})")
     suite.ctest()
-    assert "gpuguard: gpu-over-budget: t: took 3100 MiB" in suite.ctest(env={"USE": 1}).stdout
-    assert "RESOURCE_GROUPS" in suite.properties()["t"]
+    assert (
+        "gpuguard: gpu-over-budget: a, b: took 5100 MiB"
+        in suite.ctest("-j2", env={"USE": 1}).stdout
+    )
+    assert suite.reserved() == {"a": 5610, "b": 5610}
+
+
+def test_a_test_that_fails_on_one_gpu_gets_all_of_them(suite):
+    inject(
+        suite.gpus("mib=8000", "mib=8000"),
+        f"add_test(two {suite.user} 100 0 1 2)\nadd_test(one {suite.user} 1 0)",
+    )
+    assert "gpuguard: gpu-one-visible: two: failed" in suite.ctest(ok=False).stdout
+    for _ in range(2):
+        assert "gpuguard" not in suite.ctest().output
+    suite.budgets("--write")
+    assert "two = all-gpus" in (suite.source / "gpuguard-budgets.txt").read_text()
+
+
+def test_a_mask_in_the_command_is_followed(suite):
+    command = f"${{CMAKE_COMMAND}} -E env CUDA_VISIBLE_DEVICES=1 {suite.user} 5000 0.2"
+    inject(suite.gpus("mib=8000", "mib=8000"), f"add_test(a {command})\nadd_test(b {command})")
+    suite.ctest("-j2")
+    assert suite.measured() == {"a": 5100, "b": 5100}
 
 
 @pytest.mark.parametrize("gpus", ["", "mib=500", "mib=8000,used=7990"])
