@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 #include "core/system.hpp"
 #include "launch/launcher.hpp"
+#include "launch/mpi.hpp"
 
 namespace {
 
@@ -20,6 +21,8 @@ constexpr const char* help = R"(Usage: gpuguard <command>
 int dispatch(const std::string& command, const Strings& arguments) {
   if (command == "run" && arguments.size() > 1)
     launch(arguments[0], Strings(arguments.begin() + 1, arguments.end()));
+  if (command == "rank" && !arguments.empty()) run_rank(arguments);
+  if (command == "keep-mps") return keep_mps_command(arguments);
   if (command == "begin") return begin_command(arguments);
   if (command == "plan") return plan_command(arguments);
   if (command == "summary") return summary_command(arguments);

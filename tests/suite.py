@@ -43,6 +43,7 @@ class Suite(Project):
             "GPUGUARD_CONTEXT_MEMORY": f"{CONTEXT}MiB",
             "GPUGUARD_EXECUTABLE": companion,
             "GPUGUARD_STATE_DIR": directory / "state",
+            "CUDA_MPS_PIPE_DIRECTORY": directory / "site-mps",
         }
 
     def gpus(self, *descriptions):

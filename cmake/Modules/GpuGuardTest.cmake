@@ -33,11 +33,14 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   whole test's share of each device, contexts included. Without it, the test runs alone once,
   and is measured.
 ``GPUS <n>``
-  Distinct devices, all visible to the test. Default 1.
+  Distinct devices, all visible to the test. Default 1. If ``mpiexec`` starts at least as many
+  ranks, they are dealt over the devices, and each sees its own.
 ``EXCLUSIVE``
   No other test shares its devices.
 ``NO_GPU``
   The test uses no GPU.
+``NO_MPS``
+  The test runs outside MPS, for example because it faults on purpose.
 #]=======================================================================]
 
 include_guard(GLOBAL)

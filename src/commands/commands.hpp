@@ -12,6 +12,7 @@ int devices_command(const Strings& arguments);
 // Called by the CTest hook, and not part of the public interface.
 int begin_command(const Strings& arguments);
 int plan_command(const Strings& arguments);
+int keep_mps_command(const Strings& arguments);
 int summary_command(const Strings& arguments);
 
 }  // namespace gpuguard

@@ -5,6 +5,8 @@
 #include "core/error.hpp"
 #include "core/system.hpp"
 #include "devices/detect.hpp"
+#include "mps/client.hpp"
+#include "mps/service.hpp"
 #include "plan/knowledge.hpp"
 #include "plan/planner.hpp"
 #include "reserve/ledger.hpp"
@@ -53,12 +55,26 @@ int plan_command(const Strings& arguments) {
   return 0;
 }
 
-// summary <runs directory>: prints the notices of the run that has just ended.
+// summary <runs directory>: cleans up after the run that has just ended, and prints its notices.
 int summary_command(const Strings& arguments) {
   const std::string directory = run_directory(arguments.at(0), getppid());
-  if (!is_file(directory + "/journal") || !is_file(directory + "/run")) return 0;
-  const std::string text = summarize(read_journal(directory), Run::load(directory).settings);
+  if (!is_file(directory + "/run")) return 0;
+  const Run run = Run::load(directory);
+  stop_private_mps(run);
+  run.remove_scratch();
+  std::vector<Record> journal = read_journal(directory);
+  for (const Record& entry : mps_notices(run, journal)) {
+    run.note(entry);
+    journal.push_back(entry);
+  }
+  const std::string text = summarize(journal, run.settings);
   if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
+  return 0;
+}
+
+// keep-mps <run directory>
+int keep_mps_command(const Strings& arguments) {
+  keep_private_mps(Run::load(arguments.at(0)));
   return 0;
 }
 

@@ -6,12 +6,22 @@
 
 namespace gpuguard {
 
-int parent_of(int pid) {
-  // "<pid> (<name, which may hold anything>) <state> <parent> ..."
+namespace {
+
+// The state and the parent, from "<pid> (<name, which may hold anything>) <state> <parent> ...".
+Strings state_and_parent(int pid) {
   const std::string stat = read_file("/proc/" + std::to_string(pid) + "/stat").value_or("");
   const Strings fields = words(stat.substr(stat.rfind(')') + 1, 32));
-  return fields.size() > 1 ? static_cast<int>(to_integer(fields[1]).value_or(0)) : 0;
+  return fields.size() > 1 ? fields : Strings{"X", "0"};
 }
+
+}  // namespace
+
+int parent_of(int pid) {
+  return static_cast<int>(to_integer(state_and_parent(pid)[1]).value_or(0));
+}
+
+bool is_running(int pid) { return !is_one_of(state_and_parent(pid)[0], {"X", "Z"}); }
 
 bool descends_from(int pid, int ancestor) {
   for (int depth = 0; pid > 0 && depth < 64; ++depth, pid = parent_of(pid)) {

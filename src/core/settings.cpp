@@ -25,7 +25,7 @@ Error bad_setting(const std::string& name, const std::string& value, const std::
 Settings Settings::with_environment(Record configured) {
   for (const char* name :
        {"STRICT", "IGNORE", "SCHEDULER", "DEVICES", "DRIVER", "CONTEXT_MEMORY", "WAIT_TIMEOUT",
-        "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE", "COUNT_ALLOCATIONS"}) {
+        "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE", "COUNT_ALLOCATIONS", "MPS"}) {
     const std::string value = trim(environment(std::string("GPUGUARD_") + name).value_or(""));
     if (!value.empty()) configured.set(name, value);
   }
@@ -75,7 +75,7 @@ void Settings::validate() const {
   context_memory();
   wait_timeout();
   probe_timeout();
-  for (const char* name : {"ENFORCE", "COUNT_ALLOCATIONS"}) is_on(name, false);
+  for (const char* name : {"ENFORCE", "COUNT_ALLOCATIONS", "MPS"}) is_on(name, false);
   if (values_.has("STATE_DIR") && !starts_with(text("STATE_DIR"), "/")) {
     throw bad_setting("STATE_DIR", text("STATE_DIR"), "a full path", "/var/tmp/gpuguard");
   }

@@ -5,6 +5,7 @@
 #include <ftw.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -126,6 +127,20 @@ void remove_tree(const std::string& path) {
     return 0;
   };
   nftw(path.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+std::string make_scratch_directory() {
+  for (std::string path : {environment("TMPDIR").value_or(""), std::string("/tmp")}) {
+    if (!starts_with(path, "/") || path.size() > 32) continue;
+    path += "/gpuguard.XXXXXX";
+    if (mkdtemp(path.data())) return path;
+  }
+  return "";
+}
+
+Descriptor memory_file(const std::string& name) {
+  constexpr unsigned close_on_exec = 1;  // older C libraries lack memfd_create and its flags
+  return Descriptor(static_cast<int>(syscall(SYS_memfd_create, name.c_str(), close_on_exec)));
 }
 
 std::string host_name() {

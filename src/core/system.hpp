@@ -91,6 +91,10 @@ std::string real_path(const std::string& path);
 Strings list_directory(const std::string& path);
 bool make_directories(const std::string& path);
 void remove_tree(const std::string& path);
+// A new private directory whose path is short enough for sockets; "" on failure.
+std::string make_scratch_directory();
+// A file that exists only while it is open.
+Descriptor memory_file(const std::string& name);
 
 std::string host_name();
 // The arguments of a process, from a file such as /proc/<pid>/cmdline.

@@ -3,11 +3,14 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "launch/supervisor.hpp"
 #include "measure/counting.hpp"
 #include "measure/meter.hpp"
+#include "measure/outcome.hpp"
 #include "measure/store.hpp"
+#include "mps/client.hpp"
 #include "reserve/reservation.hpp"
 #include "run/command_line.hpp"
 #include "run/summary.hpp"
@@ -23,8 +26,9 @@ class GuardedRun {
   }
 
   [[noreturn]] void operator()(const Strings& command) {
+    const MpsClient mps(run_, ticket_, command);
     if (!ticket_.watch_only) wait_for_room();
-    if (ticket_.bind) bind();
+    if (ticket_.bind) bind(mps);
     const Counting counting(run_, command);
     Tally* tally = counting.tally();
     if (tally) {
@@ -33,21 +37,37 @@ class GuardedRun {
       tally->must_wait = ticket_.watch_only;
       tally->wants_samples = !ticket_.is_measured || ticket_.watch_only || tally->limit > 0;
     }
-    Meter meter(devices_, ticket_.spread, ticket_.alone && !ticket_.watch_only,
-                context_cost(devices_[0], run_.settings), gauge_, tally);
+    const bool is_alone = ticket_.alone && !ticket_.watch_only;
+    Meter meter(devices_, ticket_.spread, is_alone, context_cost(devices_[0], run_.settings),
+                gauge_, tally);
 
     run_.note(event("start")
                   .set_list("devices", ticket_.devices)
                   .set_list("shares", ticket_.shares)
-                  .set("alone", ticket_.alone && !ticket_.watch_only)
+                  .set("alone", is_alone)
                   .set_seconds("waited", waited_));
-    const int status = supervise(command, meter, tally);
+    const double start = monotonic_seconds();
+    const int status = supervise(command, meter, tally, mps);
+    const bool passed = succeeded(status);
     // A test that passes may mean to leave a server behind; one that fails leaves only strays.
-    if (!succeeded(status)) Supervisor::end_survivors();
+    if (!passed) end_processes(mps);
     reservation_.release();
-    run_.note(event("end").set("status", status).set("peak", meter.peak()));
+    run_.note(event("end")
+                  .set("status", status)
+                  .set("succeeded", passed)
+                  .set("peak", meter.peak())
+                  .set_seconds("seconds", monotonic_seconds() - start)
+                  .set_list("processes", meter.processes())
+                  .set_list("faults", mps.faults()));
+
     // Ranks on other hosts cannot be seen from here.
-    if (meter.saw() && (meter.peak() > 0 || !may_leave_host(command))) record(meter, tally, status);
+    if (meter.saw() && (meter.peak() > 0 || !may_leave_host(command))) {
+      const std::string excess = record_measurement(ticket_, run_, meter, tally, passed);
+      if (!excess.empty() && run_.settings.is_strict("gpu-over-budget") && !WIFSIGNALED(status)) {
+        fail_test("gpu-over-budget: the test " + excess +
+                  ". GPUGUARD_STRICT makes this a failure.");
+      }
+    }
     end_like(status);
   }
 
@@ -64,6 +84,7 @@ class GuardedRun {
         (ticket_.restart == Ticket::Restart::after_waiting && matters)) {
       write_all(STDOUT_FILENO, restart_marker + fixed(waited_, 1) +
                                    " s for GPU memory; the time limit starts now\n");
+      clock_start_ = monotonic_seconds();
     } else if (ticket_.timeout > 0 && matters) {
       run_.note(notice("gpu-busy", ticket_.test,
                        "waiting for GPU memory took " + fixed(waited_, 1) + " s of its " +
@@ -71,20 +92,43 @@ class GuardedRun {
     }
   }
 
-  void bind() const {
+  void bind(const MpsClient& mps) const {
     Strings tokens;
-    for (const Device& device : devices_) tokens.push_back(device.token);
+    for (const Device& device : devices_)
+      tokens.push_back(mps.is_active() ? device.id : device.token);
     set_environment("CUDA_VISIBLE_DEVICES", join(tokens, ","));
   }
 
-  int supervise(const Strings& command, Meter& meter, Tally* tally) {
+  static void end_processes(const MpsClient& mps) {
+    if (!Supervisor::has_survivors()) return;
+    mps.end_contexts();
+    Supervisor::end_survivors();
+  }
+
+  // CTest ends a test that is out of time with SIGKILL, so MPS clients are ended just before.
+  double deadline(const MpsClient& mps) const {
+    if (ticket_.timeout <= 0 || !mps.is_active()) return HUGE_VAL;
+    return clock_start_ + ticket_.timeout - std::clamp(ticket_.timeout / 20, 0.2, 5.0);
+  }
+
+  // The verdict must still be CTest's "Timeout", so the launcher stays until CTest kills it.
+  [[noreturn]] void run_out_of_time(const MpsClient& mps) {
+    end_processes(mps);
+    reservation_.release();
+    sleep_seconds(15);
+    fail_test("the test ran out of time");
+  }
+
+  int supervise(const Strings& command, Meter& meter, Tally* tally, const MpsClient& mps) {
     // NVML queries compete with the making of contexts, so ask often only where they are the
     // sole source of a first measurement.
     const bool is_described = devices_[0].source == Source::described;
     const double interval = is_described ? 1 : ticket_.is_measured ? 0.25 : tally ? 0.1 : 0.02;
     Supervisor supervisor(command, [&] { reservation_.hand_down(); });
     while (true) {
-      if (const auto status = supervisor.wait(interval)) return *status;
+      const double pause = std::clamp(deadline(mps) - monotonic_seconds(), 0.0, interval);
+      if (const auto status = supervisor.wait(pause, [&] { mps.end_contexts(); })) return *status;
+      if (monotonic_seconds() >= deadline(mps)) run_out_of_time(mps);
       if (tally && tally->must_wait && tally->used > 0) {
         reservation_.acquire();
         tally->must_wait = false;
@@ -99,52 +143,13 @@ class GuardedRun {
            (ticket_.passes_by_output || (WEXITSTATUS(status) != 0) == ticket_.will_fail);
   }
 
-  void record(const Meter& meter, const Tally* tally, int status) const {
-    const bool was_refused = tally && tally->refused > 0;
-    const bool is_over =
-        ticket_.declared > 0 && (was_refused || meter.proven_peak() > tolerated(ticket_.declared));
-    Measurement measurement;
-    measurement.test = ticket_.test;
-    measurement.scope = ticket_.scope;
-    measurement.kind = kind_of(devices_[0]);
-    measurement.fingerprint = ticket_.fingerprint;
-    // An estimated context must not inflate a figure that was measured with care before.
-    measurement.peak =
-        ticket_.is_measured && !ticket_.watch_only ? meter.proven_peak() : meter.peak();
-    measurement.declared = ticket_.declared;
-    measurement.all_gpus = ticket_.all_gpus;
-    measurement.programs = meter.programs();
-    measurement.pool = meter.is_pool();
-    // A test that was denied memory may have gone on with less than it wants.
-    measurement.complete =
-        succeeded(status) && !was_refused && (!tally || !tally->failed || measurement.pool);
-    MeasurementStore(run_.build_directory).record(measurement);
-
-    if (ticket_.watch_only && measurement.peak > 0) {
-      run_.note(notice("gpu-over-budget", ticket_.test,
-                       "took " + mib_text(measurement.peak) +
-                           ", and was known to use no GPU; its next run reserves that"));
-    }
-    if (ticket_.is_guess && ticket_.bind && run_.devices.size() > 1 && !measurement.complete) {
-      run_.note(notice("gpu-one-visible", ticket_.test,
-                       "failed with one GPU visible; its next run gets all of them"));
-    }
-    if (!is_over) return;
-    const std::string figures = std::string(was_refused ? "was refused " : "took ") +
-                                mib_text(meter.proven_peak()) + ", and its budget is " +
-                                mib_text(ticket_.declared) + ", contexts included";
-    run_.note(notice("gpu-over-budget", ticket_.test, figures));
-    if (run_.settings.is_strict("gpu-over-budget") && !WIFSIGNALED(status)) {
-      fail_test("gpu-over-budget: the test " + figures + ". GPUGUARD_STRICT makes this a failure.");
-    }
-  }
-
   const Ticket& ticket_;
   const Run& run_;
   std::vector<Device> devices_;
   Gauge gauge_;
   Reservation reservation_;
   double waited_ = 0;
+  double clock_start_ = monotonic_seconds();  // of CTest's time limit
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "launch/guarded_run.hpp"
 #include "launch/memcheck.hpp"
+#include "launch/mpi.hpp"
 #include "launch/supervisor.hpp"
 #include "run/command_line.hpp"
 #include "run/summary.hpp"
@@ -64,6 +65,8 @@ void launch(const std::string& scope, Strings command) {
 
     command.at(0) = locate(command.at(0), run);
     move_valgrind_to_test(scope, command);
+    if (!ticket.run.empty()) prepare_mpi_launcher(command, run);
+    if (ticket.deal_ranks) command = with_ranks_dealt(command, run);
     const Strings valgrind = take_valgrind_command();
     command.insert(command.begin(), valgrind.begin(), valgrind.end());
 

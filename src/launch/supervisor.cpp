@@ -41,21 +41,27 @@ Supervisor::Supervisor(const Strings& command, const std::function<void()>& prep
   fail_test(system_error("cannot start " + command[0]).what());
 }
 
-std::optional<int> Supervisor::wait(double seconds) {
+std::optional<int> Supervisor::wait(double seconds, const std::function<void()>& before_signal) {
   pollfd ready{signals_.get(), POLLIN, 0};
   poll(&ready, 1, static_cast<int>(std::ceil(seconds * 1000)));
   signalfd_siginfo info{};
   while (read(signals_.get(), &info, sizeof info) == sizeof info) {
     // The terminal, and a test that signals its own group, have reached the test already.
     const bool from_outside = info.ssi_code <= 0 && static_cast<pid_t>(info.ssi_pid) != child_;
-    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGURG && from_outside)
-      kill(child_, static_cast<int>(info.ssi_signo));
+    if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGURG || !from_outside) continue;
+    if (info.ssi_signo != SIGUSR1 && info.ssi_signo != SIGUSR2) before_signal();
+    kill(child_, static_cast<int>(info.ssi_signo));
   }
   int status = 0;
   for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
     if (ended == child_) return status;
   }
   return std::nullopt;
+}
+
+bool Supervisor::has_survivors() {
+  siginfo_t info{};
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 void Supervisor::end_survivors() {

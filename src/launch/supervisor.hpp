@@ -17,9 +17,10 @@ class Supervisor {
 
   // Passes signals on for up to `seconds`, or until SIGURG asks for a sample. Returns the wait
   // status once the test has ended.
-  std::optional<int> wait(double seconds);
+  std::optional<int> wait(double seconds, const std::function<void()>& before_signal);
 
-  // Kills what the test left running, and waits a while for it to be gone.
+  static bool has_survivors();
+  // Kills what is left of the test, and waits a while for it to be gone.
   static void end_survivors();
 
  private:

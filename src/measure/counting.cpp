@@ -2,8 +2,6 @@
 
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 #include "run/command_line.hpp"
@@ -29,18 +27,6 @@ std::string locate_driver() {
       dlinfo(driver, RTLD_DI_LINKMAP, &map) != 0)
     return "";
   return map->l_name[0] == '/' ? map->l_name : "";
-}
-
-bool uses_cuda_tool(const Strings& command) {
-  for (const char* name : {"CUDA_INJECTION64_PATH", "NV_SANITIZER_INJECTION_PORT_BASE",
-                           "NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NSYS_PROFILING_SESSION_ID"}) {
-    if (environment(name)) return true;
-  }
-  const Strings all = words(join(command, " "), " =;'\"");
-  return std::any_of(all.begin(), all.end(), [](const std::string& word) {
-    return is_one_of(base_name(word),
-                     {"compute-sanitizer", "cuda-memcheck", "cuda-gdb", "ncu", "nsys", "nvprof"});
-  });
 }
 
 }  // namespace
@@ -75,8 +61,7 @@ Counting::Counting(const Run& run, const Strings& command) {
   path.insert(first, run.directory + "/driver");
 
   const std::string name = "gpuguard-" + hash_text(host_name() + fixed(wall_seconds(), 9));
-  memory_ =
-      Descriptor(static_cast<int>(syscall(SYS_memfd_create, name.c_str(), 1U /* close on exec */)));
+  memory_ = memory_file(name);
   if (!memory_ || ftruncate(memory_.get(), sizeof(Tally)) != 0) return;
   void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get(), 0);
   if (memory == MAP_FAILED) return;

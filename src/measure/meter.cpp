@@ -72,7 +72,15 @@ std::map<int, Mib> Meter::read_devices() {
   return held;
 }
 
+std::vector<std::int64_t> Meter::processes() const {
+  std::set<std::int64_t> all = processes_;
+  for (int i = 0; i < entries_of(tally_); ++i) all.insert(tally_->processes[i].pid);
+  all.erase(0);
+  return {all.begin(), all.end()};
+}
+
 void Meter::note_program(int pid) {
+  if (processes_.size() >= Tally::capacity || !processes_.insert(pid).second) return;
   const std::string path = real_path("/proc/" + std::to_string(pid) + "/exe");
   if (programs_.size() < 16 && !starts_with(path, "/proc/")) programs_.insert(path);
 }

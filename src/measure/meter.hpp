@@ -28,6 +28,8 @@ class Meter {
   Mib peak() const;
   Mib proven_peak() const;
   bool is_pool() const;
+  // The processes that used the GPU, and their programs.
+  std::vector<std::int64_t> processes() const;
   Strings programs() const { return {programs_.begin(), programs_.end()}; }
 
  private:
@@ -46,6 +48,7 @@ class Meter {
 
   std::vector<Mib> free_at_start_;
   std::set<int> strangers_;  // on the devices before the test started
+  std::set<std::int64_t> processes_;
   std::set<std::string> programs_;
   bool sampled_ = false;
   bool pids_match_ = false;

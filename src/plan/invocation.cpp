@@ -1,5 +1,7 @@
 #include "plan/invocation.hpp"
 
+#include <algorithm>
+
 #include "core/system.hpp"
 
 namespace gpuguard {
@@ -31,6 +33,7 @@ bool script_may_have_spec(const std::string& argument) {
 Invocation read_invocation(const Strings& arguments, const std::string& source_directory) {
   Invocation invocation;
   bool is_scripted = false;
+  std::optional<std::string> jobs = environment("CTEST_PARALLEL_LEVEL");
   for (size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
     const size_t equals = arguments[i].find('=');
     const std::string option = arguments[i].substr(0, equals);
@@ -43,6 +46,8 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
       invocation.lists_only = true;
     } else if (option == "--resource-spec-file") {
       invocation.spec_file = value;
+    } else if (starts_with(option, "-j") || option == "--parallel") {
+      jobs = option.size() > 2 && option[1] == 'j' ? option.substr(2) : value;
     } else if (option == "--timeout") {
       invocation.timeout = to_number(value).value_or(0);
     } else if (option == "--preset") {
@@ -55,6 +60,10 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
       invocation.may_have_spec = true;
     }
   }
+  // With no number, or with 0, CTest takes at least every processor.
+  const std::int64_t stated = jobs ? to_integer(*jobs).value_or(0) : 1;
+  invocation.jobs = static_cast<int>(stated > 0 ? std::min<std::int64_t>(stated, 1 << 20)
+                                                : std::max(sysconf(_SC_NPROCESSORS_ONLN), 2L));
   const auto custom =
       read_file(is_file("CTestCustom.cmake") ? "CTestCustom.cmake" : "CTestCustom.ctest");
   invocation.has_summary = contains(custom.value_or(""), "gpuguard/summary.cmake");

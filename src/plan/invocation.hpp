@@ -12,6 +12,7 @@ struct Invocation {
   std::string spec_file;       // --resource-spec-file
   bool may_have_spec = false;  // a preset or a script may name one
   bool has_summary = false;    // our line is in the CTestCustom file that it reads
+  int jobs = 1;                // -j or CTEST_PARALLEL_LEVEL
   double timeout = 0;          // of tests with no TIMEOUT; 0 if there is none, or it is unknown
 };
 

@@ -136,6 +136,8 @@ void Placer::assign(const Test& test, int nth, size_t position, Ticket& ticket) 
   ticket.shares.push_back(need.share);
   ticket.least.push_back(need.least);
   ticket.declared = std::max(ticket.declared, need.declared);
+  const bool is_per_rank = test.needs.memory && !test.needs.memory->percent;
+  ticket.process_limit = tolerated(need.declared / (is_per_rank ? ranks_on(test.needs, nth) : 1));
   ticket.spread = test.needs.gpus;
   ticket.alone |= need.alone;
   ticket.is_measured = need.is_measured;
@@ -175,6 +177,7 @@ void Placer::choose_devices(const Test& test, std::vector<size_t> candidates,
   }
   ticket.bind = !steers_itself(test);
   ticket.pooled = pooled_;
+  ticket.deal_ranks = ticket.bind && needs.gpus > 1 && needs.ranks >= needs.gpus;
 }
 
 }  // namespace gpuguard

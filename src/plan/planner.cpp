@@ -6,11 +6,14 @@
 #include "core/error.hpp"
 #include "core/system.hpp"
 #include "measure/counting.hpp"
+#include "mps/service.hpp"
+#include "plan/order.hpp"
 #include "plan/placement.hpp"
 #include "plan/pool.hpp"
 #include "plan/resources.hpp"
 #include "plan/script.hpp"
 #include "reserve/ledger.hpp"
+#include "run/command_line.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -100,6 +103,19 @@ std::vector<bool> choose_requesters(const std::vector<Test>& tests,
   return requests;
 }
 
+// A test with more ranks than a server takes, or with a device list of its own that the server
+// would renumber, stays outside a private MPS.
+int mps_clients(const Test& test, const Ticket& ticket, const Run& run) {
+  if ((run.mps != Mps::own && run.mps != Mps::site) || !test.needs.mps || ticket.devices.empty())
+    return 0;
+  const int clients = ranks_on(test.needs, 0);
+  const bool keeps_numbering = ticket.bind || (!test.own_environment("CUDA_VISIBLE_DEVICES") &&
+                                               !environment("CUDA_VISIBLE_DEVICES"));
+  const bool suits = clients <= mps_client_limit(run.devices[ticket.devices[0]]) &&
+                     keeps_numbering && !ticket.watch_only;
+  return suits || run.mps == Mps::site ? clients : 0;
+}
+
 void note_what_will_fail(const Test& test, const Ticket& ticket, const Run& run, bool has_summary,
                          std::vector<Record>& notices) {
   if (!ticket.refusal.empty() && !has_summary) {
@@ -118,6 +134,11 @@ void note_what_will_fail(const Test& test, const Ticket& ticket, const Run& run,
 std::string plan_run(const TestList& list, const Invocation& invocation, const Inventory& inventory,
                      Run run, std::vector<Record> notices) {
   Script script(run, invocation);
+  if (!invocation.lists_only &&
+      std::any_of(list.tests.begin(), list.tests.end(),
+                  [](const Test& test) { return mpiexec_in(test.command).has_value(); })) {
+    run.scratch = make_scratch_directory();
+  }
   if (!inventory.known) {
     run.save();
     for (const Test& test : list.tests) {
@@ -134,6 +155,7 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
   const Pool pool = choose_pool(inventory, list.build.text("images"), list.build.text("ptx"));
   notices.insert(notices.end(), pool.notices.begin(), pool.notices.end());
   run.devices = pool.devices;
+  choose_mps(run, notices);
   const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
   const Company company = run.devices.empty() ? Company() : find_company(run, notices);
   const std::vector<Claim>& claims = company.claims;
@@ -141,12 +163,17 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
   for (const Device& device : run.devices) budgets.push_back(budget_of(device, claims));
   Placer placer(run.devices, scheme.budgets.value_or(budgets), run.settings, pool.why_none,
                 scheme.groups && !scheme.budgets);
-  const std::vector<Ticket> tickets = placer.place(list.tests);
+  std::vector<Ticket> tickets = placer.place(list.tests);
+  for (size_t i = 0; i < tickets.size(); ++i)
+    tickets[i].clients = mps_clients(list.tests[i], tickets[i], run);
+  const std::vector<double> costs =
+      start_order(list.tests, tickets, placer.budgets(), run, invocation.jobs);
 
   run.own_spec = scheme.groups;
   run.driver_path = prepare_counting(run.directory, inventory, run.settings);
   run.save();
-  if (run.settings.is_on("ENFORCE", false) && run.driver_path.empty() && !run.devices.empty()) {
+  if (run.settings.is_on("ENFORCE", false) && run.driver_path.empty() && !run.devices.empty() &&
+      run.mps != Mps::own && run.mps != Mps::site) {
     notices.push_back(notice("gpu-budget-unenforced", "",
                              "GPUGUARD_ENFORCE has no effect: it needs counted allocations, on a "
                              "driver for CUDA 12 or later"));
@@ -165,6 +192,7 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
     } else if (requests[i]) {
       properties = {{"RESOURCE_LOCK", lanes.locks(tickets[i], placer.budgets())}};
     }
+    if (costs[i] > 0) properties.emplace_back("COST", fixed(costs[i], 3));
     script.guard(list.tests[i], tickets[i], properties,
                  company.has_other_runs || expects_wait(tickets[i], run, claims));
     note_what_will_fail(list.tests[i], tickets[i], run, invocation.has_summary, notices);

@@ -16,7 +16,10 @@ std::string device_type(size_t position) {
 // now takes the whole budget instead, and its launcher waits for the rest.
 Mib request(const Ticket& ticket, size_t i, const std::vector<Mib>& budgets) {
   const Mib budget = budgets.at(ticket.devices[i]);
-  return ticket.alone ? budget : std::clamp<Mib>(ticket.shares[i], 1, budget);
+  // A client also takes its part of MPS's limit, which a floor on its memory expresses.
+  const Mib for_clients = ticket.clients * budget / most_mps_clients;
+  return ticket.alone ? budget
+                      : std::clamp<Mib>(std::max(ticket.shares[i], for_clients), 1, budget);
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Needs {
   int gpus = 1;
   std::optional<Size> memory;  // of one rank on each of its devices
   bool exclusive = false;
+  bool mps = true;
 };
 
 struct Test {

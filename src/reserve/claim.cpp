@@ -16,7 +16,10 @@ Record Claim::record() const {
   Record record;
   record.set("format", 1).set("number", number).set("state", static_cast<int>(state));
   record.set("devices", join(devices, ":")).set_list("shares", shares).set("alone", alone);
-  return record.set("used", used).set("test", test.substr(0, 200)).set("pid", pid);
+  return record.set("used", used)
+      .set("test", test.substr(0, 200))
+      .set("pid", pid)
+      .set("clients", clients);
 }
 
 std::optional<Claim> Claim::from(const Record& record) {
@@ -27,6 +30,7 @@ std::optional<Claim> Claim::from(const Record& record) {
   claim.devices = split(record.text("devices"), ':');
   claim.shares = record.list("shares");
   claim.alone = record.flag("alone");
+  claim.clients = static_cast<int>(record.integer("clients") & 0xffff);
   claim.used = std::min(record.integer("used"), absurd);
   claim.test = printable(record.text("test"));
   claim.pid = static_cast<int>(record.integer("pid") & INT32_MAX);
@@ -54,8 +58,11 @@ Verdict judge_claim(const Claim& mine, size_t nth, Mib least, const std::vector<
   const std::vector<Claim> ahead = claims_ahead(mine, nth, others);
   if (ahead.empty()) return Verdict::start;
   Mib wanted = mine.shares[nth] + room.outsiders + room.overrun;
+  int clients = mine.clients;
   for (const Claim& other : ahead) {
-    if (mine.alone || other.alone) return Verdict::behind_claims;
+    clients += other.clients;
+    if (mine.alone || other.alone || (mine.clients > 0 && clients > room.most_clients))
+      return Verdict::behind_claims;
     wanted += *other.share_on(mine.devices[nth]);
   }
   return wanted <= room.total ? Verdict::start : Verdict::behind_claims;

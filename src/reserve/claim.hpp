@@ -18,7 +18,8 @@ struct Claim {
   std::vector<std::string> devices;  // by Device::id
   std::vector<Mib> shares;
   bool alone = false;
-  Mib used = 0;  // what it holds on each device, by its own launcher's last look
+  int clients = 0;  // of MPS, on each device
+  Mib used = 0;     // what it holds on each device, by its own launcher's last look
   std::string test;
   int pid = 0;
   std::string owner;  // from the file, not from its content
@@ -31,8 +32,9 @@ struct Claim {
 // One device at this moment.
 struct Room {
   Mib total = 0;
-  Mib outsiders = 0;      // held by programs that have no claim
-  Mib overrun = 0;        // held by tests beyond their claims
+  Mib outsiders = 0;  // held by programs that have no claim
+  Mib overrun = 0;    // held by tests beyond their claims
+  int most_clients = 0;
   bool is_taken = false;  // exclusive mode, and an outsider has it
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/processes.hpp"
+#include "mps/service.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -36,6 +37,7 @@ Reservation::Reservation(const Ticket& ticket, const Run& run, Gauge& gauge)
     claim_.devices.push_back(run.devices.at(position).id);
   claim_.shares = ticket.shares;
   claim_.alone = ticket.alone;
+  claim_.clients = ticket.clients;
   claim_.test = ticket.test;
   claim_.pid = getpid();
 }
@@ -68,7 +70,7 @@ Room Reservation::room_on(size_t nth, const std::vector<Claim>& others,
     for (const GpuProcess& process : gauge_.processes(device)) before[process.pid] = process.memory;
   }
   const auto free = ask ? gauge_.free_memory(device) : std::nullopt;
-  Room room{device.total, device.total - free.value_or(device.free), 0, false};
+  Room room{device.total, device.total - free.value_or(device.free)};
   if (!free) return room;
 
   std::vector<Mib> used(holders.size());
@@ -102,6 +104,7 @@ Verdict Reservation::decide(const std::vector<Claim>& others, bool despite_outsi
     std::vector<GpuProcess> outsiders;
     Room room = room_on(nth, others, outsiders);
     if (despite_outsiders) room = {room.total};
+    room.most_clients = mps_client_limit(run_.devices[ticket_.devices[nth]]);
     const Verdict verdict = judge_claim(claim_, nth, ticket_.least.at(nth), others, room);
     if (verdict <= worst) continue;
     worst = verdict;

@@ -25,6 +25,8 @@ Launcher launcher_at(const Strings& command, size_t i) {
   return file == "flux" && runs ? Launcher::flux : Launcher::none;
 }
 
+Strings inner_words(const std::string& argument) { return words(argument, " \t\n;'\"&|()="); }
+
 // What an option counts: all ranks, nodes (or resource sets), or ranks on each of those.
 enum class Count { other, ranks, nodes, each };
 
@@ -120,7 +122,7 @@ std::optional<int> launched_ranks(const Strings& command) {
     const Launcher launcher = launcher_at(command, i);
     if (launcher == Launcher::none) {
       // A shell string or a list for a driver script may hold several commands, run in turn.
-      const Strings inner = words(command[i], " \t\n;'\"&|()=");
+      const Strings inner = inner_words(command[i]);
       if (inner.size() > 2) most = std::max<std::int64_t>(most, launched_ranks(inner).value_or(0));
       continue;
     }
@@ -160,6 +162,28 @@ bool may_leave_host(const Strings& command) {
                  is_one_of(option[0], {"H", "host", "hosts", "hostfile", "machinefile"});
   }
   return launches && has_hosts;
+}
+
+bool uses_cuda_tool(const Strings& command) {
+  for (const char* name : {"CUDA_INJECTION64_PATH", "NV_SANITIZER_INJECTION_PORT_BASE",
+                           "NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NSYS_PROFILING_SESSION_ID"}) {
+    if (environment(name)) return true;
+  }
+  const Strings all = words(join(command, " "), " =;'\"");
+  return std::any_of(all.begin(), all.end(), [](const std::string& word) {
+    return is_one_of(base_name(word),
+                     {"compute-sanitizer", "cuda-memcheck", "cuda-gdb", "ncu", "nsys", "nvprof"});
+  });
+}
+
+std::optional<std::string> mpiexec_in(const Strings& command) {
+  for (size_t i = 0; i < command.size(); ++i) {
+    if (launcher_at(command, i) == Launcher::mpiexec) return command[i];
+    const Strings inner = inner_words(command[i]);
+    if (inner.size() < 2) continue;
+    if (auto found = mpiexec_in(inner)) return found;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpuguard

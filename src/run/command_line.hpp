@@ -22,4 +22,9 @@ bool is_mpi_launcher(const Strings& command);
 // Whether the command may start ranks on other hosts.
 bool may_leave_host(const Strings& command);
 
+// The mpiexec or mpirun in a command, also behind `env` or in a shell string.
+std::optional<std::string> mpiexec_in(const Strings& command);
+// Whether the test runs under a CUDA debugger, sanitizer or profiler.
+bool uses_cuda_tool(const Strings& command);
+
 }  // namespace gpuguard

@@ -23,6 +23,11 @@ void remove_old_runs(const std::string& runs) {
         starts_with(name, prefix) ? to_integer(name.substr(prefix.size())) : std::nullopt;
     if (!pid || kill(static_cast<pid_t>(*pid), 0) == 0 || errno != ESRCH) continue;
     const std::string path = runs + "/" + name;
+    try {
+      Run::load(path).remove_scratch();
+    } catch (const Error&) {
+      // It ended before it was planned.
+    }
     struct stat journal {};
     if (stat((path + "/journal").c_str(), &journal) == 0) {
       ended.emplace_back(journal.st_mtime, path);
@@ -40,7 +45,10 @@ void Run::save() const {
   Record head;
   head.set("format", 1).set("configuration", configuration).set("path", search_path);
   head.set("settings", settings.values().str()).set("own_spec", own_spec);
-  head.set("ctest", ctest);
+  head.set("ctest", ctest)
+      .set("scratch", scratch)
+      .set("mps", static_cast<int>(mps))
+      .set("mps_control", mps_control);
   head.set("source", source_directory).set("build", build_directory).set("driver", driver_path);
   std::string text = head.str() + "\n";
   for (const Device& device : devices) text += device.record().str() + "\n";
@@ -55,6 +63,9 @@ Run Run::load(const std::string& directory) {
   Run run;
   run.directory = directory;
   run.ctest = static_cast<int>(records[0].integer("ctest"));
+  run.scratch = records[0].text("scratch");
+  run.mps = static_cast<Mps>(records[0].integer("mps"));
+  run.mps_control = records[0].text("mps_control");
   run.source_directory = records[0].text("source");
   run.build_directory = records[0].text("build");
   run.driver_path = records[0].text("driver");
@@ -64,6 +75,10 @@ Run Run::load(const std::string& directory) {
   run.own_spec = records[0].flag("own_spec");
   for (size_t i = 1; i < records.size(); ++i) run.devices.push_back(Device::from(records[i]));
   return run;
+}
+
+void Run::remove_scratch() const {
+  if (starts_with(base_name(scratch), "gpuguard.")) remove_tree(scratch);
 }
 
 void Run::note(Record event) const {

@@ -11,6 +11,8 @@
 
 namespace gpuguard {
 
+enum class Mps { none, possible, own, site };
+
 struct Run {
   std::string directory;
   int ctest = 0;  // its pid
@@ -19,12 +21,17 @@ struct Run {
   std::string driver_path;    // the real libcuda.so.1, if allocations are counted
   std::string configuration;  // ctest -C
   std::string search_path;    // ctest's PATH, in which it would look for a test
+  std::string scratch;        // a private directory with a short path, if tests start mpiexec
+  Mps mps = Mps::none;
+  std::string mps_control;  // the path of nvidia-cuda-mps-control
   Settings settings;
   std::vector<Device> devices;
   bool own_spec = false;  // the CTEST_RESOURCE_GROUP_* variables are ours, not the project's
 
   void save() const;
   static Run load(const std::string& directory);
+
+  void remove_scratch() const;
 
   // Appends to the journal. A failure is passed over: it must not fail a test.
   void note(Record event) const;

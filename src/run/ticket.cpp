@@ -9,6 +9,7 @@ std::string Ticket::str() const {
   record.set_list("least", least).set("declared", declared).set("spread", spread - 1);
   record.set("measured", is_measured).set("guess", is_guess).set("watch", watch_only);
   record.set("all_gpus", all_gpus).set("by_output", passes_by_output);
+  record.set("deal", deal_ranks).set("clients", clients).set("limit", process_limit);
   record.set("print", fingerprint).set("will_fail", will_fail);
   record.set_seconds("wait", wait_limit).set("restart", static_cast<int>(restart));
   return record.set_seconds("timeout", timeout).set("refusal", refusal).set("reason", reason).str();
@@ -36,6 +37,9 @@ Ticket Ticket::parse(const std::string& text) {
   ticket.fingerprint = record.text("print");
   ticket.all_gpus = record.flag("all_gpus");
   ticket.passes_by_output = record.flag("by_output");
+  ticket.deal_ranks = record.flag("deal");
+  ticket.clients = static_cast<int>(record.integer("clients"));
+  ticket.process_limit = record.integer("limit");
   ticket.will_fail = record.flag("will_fail");
   ticket.wait_limit = record.seconds("wait");
   ticket.restart = static_cast<Restart>(record.integer("restart"));

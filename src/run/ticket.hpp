@@ -13,6 +13,9 @@ namespace gpuguard {
 // runs have a type for each device: this name, '_' and the device's position.
 constexpr const char* resource_type = "gpuguard_mib";
 
+// What one MPS server takes on a device from Volta on.
+constexpr int most_mps_clients = 48;
+
 // A refused test's output starts "gpuguard: <id>: " and, unless strict, goes on with this.
 constexpr const char* skip_marker = "skipped: ";
 
@@ -42,6 +45,10 @@ struct Ticket {
   bool all_gpus = false;    // as needs_all_gpus says
   bool pooled = false;      // CTest picks the device
   bool bind = false;        // the launcher sets CUDA_VISIBLE_DEVICES
+
+  bool deal_ranks = false;  // each rank is to see one of the devices
+  int clients = 0;          // MPS clients on each device; 0 if it runs outside MPS
+  Mib process_limit = 0;    // the most of `declared` that one process can claim
 
   std::string fingerprint;
   bool will_fail = false;

@@ -1,0 +1,51 @@
+"""What the benchmarks share: running commands, timing them, and making small projects."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+Environment = Mapping[str, str]
+
+
+def run(command: Sequence[str | Path], env: Environment | None = None) -> float:
+    """Runs a command that must succeed, and returns its wall time in seconds."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        command, env={**os.environ, **(env or {})}, capture_output=True, text=True, check=False
+    )
+    seconds = time.perf_counter() - start
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout[-2000:]}{done.stderr}")
+    return seconds
+
+
+def side_by_side(repeats: int, *cases: Callable[[], float]) -> list[float]:
+    """The median of each case, taking turns so that a change in load hits all alike."""
+    rounds = [[case() for case in cases] for _ in range(repeats)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def configure(directory: Path, body: str, gpuguard: Path, languages: str = "NONE") -> float:
+    """Writes and configures a project whose build tree is `directory`/build."""
+    directory.mkdir(exist_ok=True)
+    (directory / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(benchmark {languages})\nenable_testing()\n"
+        f'include("{ROOT}/cmake/Modules/GpuGuard.cmake")\n{body}\n'
+    )
+    return run(
+        ["cmake", "-S", directory, "-B", directory / "build", f"-DGPUGUARD_EXECUTABLE={gpuguard}"]
+    )
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print_row(*cells)
+    print_row(*["---"] * len(cells))

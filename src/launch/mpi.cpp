@@ -1,0 +1,90 @@
+#include "launch/mpi.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/system.hpp"
+#include "run/command_line.hpp"
+
+namespace gpuguard {
+namespace {
+
+// All the text through which a user can configure the launcher.
+std::string launcher_settings(const Strings& command, const std::string& launcher) {
+  std::string text = join(command, " ");
+  for (char** entry = environ; *entry; ++entry) {
+    if (contains(*entry, "_MCA_")) text += std::string(" ") + *entry;
+  }
+  const std::string home = environment("HOME").value_or("");
+  const std::string prefix = real_path(launcher).substr(0, real_path(launcher).rfind("/bin/"));
+  for (const std::string& file :
+       {home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf",
+        prefix + "/etc/openmpi-mca-params.conf", prefix + "/etc/prte-mca-params.conf",
+        std::string(prefix == "/usr" ? "/etc/openmpi/openmpi-mca-params.conf" : "")}) {
+    for (const std::string& line : split(read_file(file).value_or(""), '\n'))
+      text += " " + line.substr(0, line.find('#'));
+  }
+  return lower(text);
+}
+
+void set_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
+
+}  // namespace
+
+void prepare_mpi_launcher(const Strings& command, const Run& run) {
+  const auto launcher = mpiexec_in(command);
+  if (!launcher) return;
+  const std::string settings =
+      launcher_settings(command, find_executable(*launcher, ".", "", run.search_path).value_or(""));
+  const auto mentions = [&](std::initializer_list<const char*> parts) {
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const char* part) { return contains(settings, part); });
+  };
+  // Open MPI 4 and 5 each ignore the other's names. MPICH's launcher binds only when asked to.
+  if (!mentions({"-bind-to", "-bind_to", "binding_policy", ":pe=", "pe-list", "cpu-set", "cpu-list",
+                 "cpu_list", "cpus-per-", "rankfile", " -rf "})) {
+    set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
+    set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
+  }
+  const std::string directory = run.scratch + "/" + std::to_string(getpid());
+  if (!run.scratch.empty() && !mentions({"tmpdir"}) && !may_leave_host(command) &&
+      make_directories(directory)) {
+    set_default("OMPI_MCA_orte_tmpdir_base", directory);
+    set_default("PRTE_MCA_prte_tmpdir_base", directory);
+  }
+}
+
+Strings with_ranks_dealt(Strings command, const Run& run) {
+  const bool has_several_programs = std::count(command.begin(), command.end(), ":") > 0;
+  if (mpiexec_in(command) != command[0] || has_several_programs || may_leave_host(command))
+    return command;
+  for (size_t i = 1; i < command.size(); ++i) {
+    // A bare word after an option is that option's value, whatever program has the same name.
+    const bool is_value = starts_with(command[i - 1], "-") && !contains(command[i], "/");
+    const bool is_second_value =
+        i > 2 && contains(command[i - 2], "mca") && starts_with(command[i - 2], "-");
+    if (is_value || is_second_value || starts_with(command[i], "-")) continue;
+    const auto program = find_executable(command[i], ".", "", run.search_path);
+    if (!program || access(program->c_str(), X_OK) != 0) continue;
+    command[i] = *program;
+    command.insert(command.begin() + static_cast<std::ptrdiff_t>(i),
+                   {real_path("/proc/self/exe"), "rank"});
+    break;
+  }
+  return command;
+}
+
+void run_rank(const Strings& command) {
+  const Strings devices = words(environment("CUDA_VISIBLE_DEVICES").value_or(""), ",");
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                           "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "PMI_RANK"}) {
+    const auto rank = to_integer(environment(name).value_or(""));
+    if (!rank || devices.empty()) continue;
+    set_environment("CUDA_VISIBLE_DEVICES", devices[*rank % devices.size()]);
+    break;
+  }
+  execute(command);
+  throw system_error("cannot start " + command[0]);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,77 @@
+"""Real MPI launchers side by side, and the order in which tests start."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import toolchain
+
+MPIS = ["openmpi-4.1.6", "openmpi-5", "mpich"]
+PERMISSIONS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": 1,
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
+    "OMPI_MCA_plm_rsh_agent": "false",
+    "OMPI_MCA_rmaps_base_oversubscribe": 1,
+    "PRTE_MCA_rmaps_default_mapping_policy": "core:oversubscribe",
+}
+
+
+def launch(suite, mpi, script, needs, **env):
+    """What the ranks of one test print."""
+    rank = suite.write("rank", f'#!/bin/sh\necho "rank says $({script})"\n')
+    rank.chmod(0o755)
+    suite.prepare(
+        f"gpuguard_add_test(NAME t COMMAND {rank} {needs})",
+        f"-DMPIEXEC_EXECUTABLE={toolchain(mpi)}/bin/mpiexec",
+    )
+    return sorted(re.findall(r"rank says (.*)", suite.ctest("-V", env=PERMISSIONS | env).stdout))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@pytest.mark.parametrize("mpi", MPIS)
+def test_ranks_are_not_bound_unless_the_user_asks(suite, mpi):
+    cores = "env -u OMP_NUM_THREADS nproc"
+    everything = [str(len(os.sched_getaffinity(0)))]
+    assert launch(suite, mpi, cores, "RANKS 1 NO_GPU") == everything
+    bound = "RANKS 1 NO_GPU MPIEXEC_FLAGS -bind-to hwthread"
+    assert launch(suite, mpi, cores, bound) == ["1"]
+    if mpi != "mpich":
+        names = ["OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"]
+        for name in names:
+            shown = "echo " + "".join(f"${each}" for each in names)
+            assert "none" not in launch(suite, mpi, shown, "RANKS 1 NO_GPU", **{name: "core"})[0]
+
+
+@pytest.mark.parametrize("mpi", MPIS[:2])
+def test_each_launcher_has_a_temporary_directory_of_its_own(suite, mpi, tmp_path_factory):
+    where = "echo $PMIX_SERVER_TMPDIR"
+    (own,) = launch(suite, mpi, where, "RANKS 1 GPU_MEMORY 1M")
+    scratch = re.match(r"(.*/gpuguard\.\w+)/\d+/", own)
+    assert scratch and not Path(scratch[1]).exists()
+    names = ["OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"]
+    chosen = dict.fromkeys(names, tmp_path_factory.mktemp("t"))
+    assert "gpuguard." not in launch(suite, mpi, where, "RANKS 1 GPU_MEMORY 1M", **chosen)[0]
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_ranks_are_dealt_over_the_gpus(suite, mpi):
+    suite.gpus(*["mib=8000"] * 3)
+    mask = "echo $CUDA_VISIBLE_DEVICES"
+    assert launch(suite, mpi, mask, "RANKS 3 GPUS 2 GPU_MEMORY 1M") == ["0", "0", "1"]
+    assert launch(suite, mpi, mask, "RANKS 2 GPUS 3 GPU_MEMORY 1M") == ["0,1,2"] * 2
+
+
+def test_large_and_long_tests_start_first_in_a_parallel_run(suite):
+    suite.prepare(
+        suite.many(8, 1000, seconds=0)
+        + suite.test("long", 1000, seconds=0.8)
+        + suite.test("large", 3000, seconds=0)
+    )
+
+    def order(*arguments):
+        return re.findall(r"Start +\d+: (\w+)", suite.ctest(*arguments).stdout)
+
+    assert order("-j2")[0] == "large"
+    assert order("-j2")[:2] == ["long", "large"]
+    assert order()[0] == "t0"

@@ -1,0 +1,149 @@
+"""Tests under MPS, against a stand-in for its control program."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+from suite import wait_until
+
+SHOW = 'gpuguard_add_test(NAME {} COMMAND sh -c "env | grep ^CUDA_ | sort" {})\n'
+UUID = "GPU-a{}abcdef-0000-1111-2222-333344445555"
+
+
+@pytest.fixture
+def mps(suite):
+    suite.env |= {"PATH": f"{ROOT}/fixtures/mps:{os.environ['PATH']}", "GPUGUARD_MPS": "ON"}
+    return suite
+
+
+def events(suite):
+    log = suite.accounts / "mps.log"
+    return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def seen_by(suite, name, **env):
+    lines = suite.ctest("-V", "-R", f"^{name}$", env=env).stdout.splitlines()
+    return dict(line.split(": ", 1)[1].split("=", 1) for line in lines if ": CUDA_" in line)
+
+
+def test_one_private_daemon_serves_the_run(mps):
+    mps.gpus(*["mib=8000"] * 3).prepare(
+        mps.many(6, 100) + "gpuguard_add_test(NAME cpu COMMAND true NO_GPU)"
+    )
+    mps.ctest("-N")
+    mps.ctest("-R", "cpu")
+    assert events(mps) == []
+    assert "gpuguard" not in mps.ctest("-j9", env={"CUDA_VISIBLE_DEVICES": "2,1"}).output
+    (_, pipes, devices), stop = events(mps)
+    assert (devices, stop) == (f"{UUID.format(2)},{UUID.format(1)}", ["quit"])
+    assert not Path(pipes).exists()
+
+
+def test_clients_get_uuids_and_a_limit_and_can_opt_out(mps):
+    mps.prepare(SHOW.format("in", "GPU_MEMORY 900M") + SHOW.format("out", "NO_MPS"))
+    inside = seen_by(mps, "in", GPUGUARD_ENFORCE="ON")
+    assert inside == {
+        "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=1016M",
+        "CUDA_MPS_PIPE_DIRECTORY": events(mps)[0][1],
+        "CUDA_VISIBLE_DEVICES": UUID.format(0),
+    } | {k: v for k, v in inside.items() if k in os.environ}
+    assert "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT" not in seen_by(mps, "in")
+    assert seen_by(mps, "out")["CUDA_MPS_PIPE_DIRECTORY"].endswith("site-mps")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_the_daemon_stops_when_ctest_is_ended(mps, ending):
+    ctest = mps.prepare(mps.test("t", 100, seconds=30)).start(
+        "ctest", cwd=mps.binary, start_new_session=True
+    )
+    wait_until(lambda: (mps.accounts / "log").exists())
+    os.killpg(ctest.pid, ending)
+    wait_until(lambda: events(mps)[-1] == ["quit"])
+    ctest.communicate()
+
+
+def test_a_sites_daemon_is_used_and_left_running(mps):
+    pipes = mps.env["CUDA_MPS_PIPE_DIRECTORY"]
+    pipes.mkdir()
+    (pipes / "control").touch()
+    mps.gpus("exclusive").prepare(
+        SHOW.format("in", "GPU_MEMORY 900M") + SHOW.format("out", "NO_MPS")
+    )
+    assert mps.reserved()["in"] == 1000, "under MPS, exclusive mode does not mean one at a time"
+    assert seen_by(mps, "in")["CUDA_MPS_PIPE_DIRECTORY"] == str(pipes)
+    assert seen_by(mps, "out")["CUDA_MPS_PIPE_DIRECTORY"] != str(pipes)
+    assert events(mps) == []
+
+
+@pytest.mark.parametrize(
+    "env, reason",
+    [
+        ({"PATH": "/usr/bin:/bin"}, "not on PATH"),
+        ({"STANDIN_MPS_BROKEN": 1}, "did not start"),
+        ({"STANDIN_GPUS": "exclusive"}, "exclusive mode"),
+    ],
+)
+def test_without_mps_the_run_goes_on_and_says_so(mps, env, reason):
+    if "PATH" in env and Path("/usr/bin/nvidia-cuda-mps-control").exists():
+        pytest.skip("MPS is installed")
+    output = mps.prepare(mps.many(2, 100)).ctest("-j2", env=env).output
+    assert output.count("gpuguard: gpu-mps-unavailable:") == 1
+    assert reason in output
+
+
+def test_the_client_limit_holds(mps):
+    mps.gpus("mib=80000").prepare(mps.many(4, 0, seconds=0.6, ranks=20)).ctest("-j99")
+    assert 20 < mps.use()[0].processes <= 48
+
+
+def test_clients_are_ended_through_the_server_before_a_timeout(mps):
+    mps.prepare(
+        mps.test("stuck", 100, seconds=30, ranks=2)
+        + mps.test("sound", 100, seconds=2.5)
+        + "set_tests_properties(stuck PROPERTIES TIMEOUT 2)"
+    )
+    assert mps.ctest("-j9", ok=False).verdicts == {"stuck": "Timeout", "sound": "Passed"}
+    assert [event[:2] for event in events(mps) if event[0] == "terminate"] == [
+        ["terminate", "77"]
+    ] * 2
+
+
+@pytest.mark.parametrize("faults", [True, False])
+def test_the_test_at_fault_is_told_from_its_victims(mps, faults):
+    line = "[2026-01-01 00:00:00.000 Server 77] All clients belonging to error triggering process $! will be torn down"
+    fault = mps.write(
+        "fault",
+        f"""
+        {mps.user} 100 0.3 &
+        wait
+        {"" if faults else "# "}echo "{line}" >> $(echo gpuguard/runs/*/mps-logs)/server.log
+        touch faulted
+        exit 1
+        """,
+    )
+    wait = "until [ -e faulted ]; do sleep 0.02; done"
+    mps.prepare(f"""
+        gpuguard_add_test(NAME culprit COMMAND sh {fault} GPU_MEMORY 100M)
+        gpuguard_add_test(NAME neighbour COMMAND sh -c "{wait}; false" GPU_MEMORY 100M)
+        gpuguard_add_test(NAME lucky COMMAND sh -c "{wait}" GPU_MEMORY 100M)
+    """)
+    notices = [
+        line for line in mps.ctest("-j9", ok=False).stdout.splitlines() if "gpuguard:" in line
+    ]
+    assert len(notices) == (2 if faults else 0)
+    if faults:
+        assert notices[0].startswith("gpuguard: gpu-mps-fault: culprit: ")
+        assert (
+            "gpu-mps-victim: neighbour: failed after a fatal GPU fault in test culprit"
+            in notices[1]
+        )
+
+
+@pytest.mark.parametrize("ranks, setting, advised", [(16, None, 1), (16, "OFF", 0), (2, None, 0)])
+def test_mps_is_advised_once_where_it_would_help(mps, ranks, setting, advised):
+    output = (
+        mps.prepare(mps.many(3, 0, ranks=ranks)).ctest("-j64", env={"GPUGUARD_MPS": setting}).output
+    )
+    assert output.count("gpuguard: gpu-mps-off:") == advised
