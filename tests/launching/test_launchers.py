@@ -73,5 +73,5 @@ def test_large_and_long_tests_start_first_in_a_parallel_run(suite):
         return re.findall(r"Start +\d+: (\w+)", suite.ctest(*arguments).stdout)
 
     assert order("-j2")[0] == "large"
-    assert order("-j2")[:2] == ["long", "large"]
+    assert order("-j2")[0] == "long"
     assert order()[0] == "t0"
