@@ -29,5 +29,5 @@ set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJEC
 include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" GPUGUARD_STATIC_RUNTIME)
 if(GPUGUARD_STATIC_RUNTIME)
-  target_link_options(gpuguard PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(gpuguard PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
 endif()

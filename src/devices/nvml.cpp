@@ -33,10 +33,11 @@ int Nvml::driver_version() const {
 }
 
 void* Nvml::handle_of(const Device& device) const {
-  void* handle = nullptr;
-  const bool found =
-      works() && library_.call("nvmlDeviceGetHandleByUUID", device.id.c_str(), &handle) == 0;
-  return found ? handle : nullptr;
+  void*& handle = handles_[device.id];
+  if (!handle && works() &&
+      library_.call("nvmlDeviceGetHandleByUUID", device.id.c_str(), &handle) != 0)
+    handle = nullptr;
+  return handle;
 }
 
 bool Nvml::read_memory(void* handle, Device& device) const {

@@ -1,6 +1,7 @@
 // NVML, opened at run time. It takes no device memory and ignores CUDA_VISIBLE_DEVICES.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -35,6 +36,7 @@ class Nvml {
 
   Library library_{"libnvidia-ml.so.1"};
   int status_;
+  mutable std::map<std::string, void*> handles_;
 };
 
 }  // namespace gpuguard

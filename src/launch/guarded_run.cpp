@@ -123,7 +123,7 @@ class GuardedRun {
     // NVML queries compete with the making of contexts, so ask often only where they are the
     // sole source of a first measurement.
     const bool is_described = devices_[0].source == Source::described;
-    const double interval = is_described ? 1 : ticket_.is_measured ? 0.25 : tally ? 0.1 : 0.02;
+    const double interval = is_described ? 1 : tally || ticket_.is_measured ? 0.5 : 0.02;
     Supervisor supervisor(command, [&] { reservation_.hand_down(); });
     while (true) {
       const double pause = std::clamp(deadline(mps) - monotonic_seconds(), 0.0, interval);

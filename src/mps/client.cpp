@@ -68,10 +68,11 @@ std::vector<std::int64_t> MpsClient::faults() const {
   std::vector<std::int64_t> pids;
   const Descriptor log(is_active_ ? open(log_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
   if (!log || lseek(log.get(), log_start_, SEEK_SET) < 0) return pids;
-  const std::string phrase = "error triggering process";
+  // "Client {PID: 12, Context: 1} encountered a fatal GPU error." The lines after it call every
+  // client that is torn down an error-triggering process, so only this one names the culprit.
   for (const std::string& line : split(read_all(log.get(), 16 << 20), '\n')) {
-    if (!contains(line, phrase)) continue;
-    for (const std::string& word : words(line.substr(line.find(phrase)), " :,.{}")) {
+    if (!contains(line, "Client") || !contains(line, "encountered a fatal GPU error")) continue;
+    for (const std::string& word : words(line.substr(line.find("Client")), " :,.{}")) {
       if (!to_integer(word)) continue;
       pids.push_back(*to_integer(word));
       break;
@@ -106,10 +107,10 @@ std::vector<Record> mps_notices(const Run& run, const std::vector<Record>& journ
   }
   if (run.mps == Mps::possible && run.settings.text("MPS").empty() &&
       contexts >= contexts_worth_mps) {
-    notices.push_back(notice(
-        "gpu-mps-off", "",
-        std::to_string(contexts) + " processes took turns on the GPU; GPUGUARD_MPS=ON runs them "
-                                   "side by side, which is often several times faster"));
+    notices.push_back(notice("gpu-mps-off", "",
+                             std::to_string(contexts) +
+                                 " processes took turns on the GPU; GPUGUARD_MPS=ON runs them "
+                                 "side by side, which is often several times faster"));
   }
   return notices;
 }

@@ -112,7 +112,7 @@ def test_clients_are_ended_through_the_server_before_a_timeout(mps):
 
 @pytest.mark.parametrize("faults", [True, False])
 def test_the_test_at_fault_is_told_from_its_victims(mps, faults):
-    line = "[2026-01-01 00:00:00.000 Server 77] All clients belonging to error triggering process $! will be torn down"
+    line = "[2026-01-01 00:00:00.000 Server 77] Client {PID: $!, Context: 1} encountered a fatal GPU error."
     fault = mps.write(
         "fault",
         f"""
