@@ -45,6 +45,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/machine.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/preflight.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/targets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/usage.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/toolchain/check.cmake")
 
 function(gpuguard_check_cuda)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "")

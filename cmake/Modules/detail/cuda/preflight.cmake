@@ -1,5 +1,5 @@
-# Before CUDA is enabled: explains architectures that would make enable_language(CUDA) fail with
-# words about a broken compiler.
+# Before CUDA is enabled: explains architectures and tool chains that would make
+# enable_language(CUDA) fail with words about a broken compiler.
 
 # Sets <out> to the compiler that enable_language(CUDA) is going to use, or to a false value.
 function(_gpuguard_cuda_expected_compiler out)
@@ -68,8 +68,8 @@ function(_gpuguard_cuda_preflight)
   if(NOT DEFINED CMAKE_CUDA_FLAGS)
     set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS} ${CMAKE_CUDA_FLAGS_INIT}")
   endif()
-  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "" AND NOT CMAKE_CUDA_HOST_COMPILER)
-    set(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}")
+  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
+    get_filename_component(CMAKE_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" PROGRAM)
   endif()
 
   # What CMake will find out about the compiler, for this function alone.
@@ -84,6 +84,7 @@ function(_gpuguard_cuda_preflight)
   endif()
   set(CMAKE_CUDA_COMPILER_VERSION "${CMAKE_MATCH_1}")
 
+  _gpuguard_toolchain_preflight()
   _gpuguard_cuda_explain_value(explained "${value}")
   if(explained)
     # In a build tree that has had CUDA enabled, configure goes on: do not say it twice.

@@ -1,0 +1,136 @@
+# The words of the findings about nvcc's host compiler, C library and headers. These functions read
+# the host_*, limit_* and suspect_* variables of _gpuguard_toolchain_judge_host.
+
+# Sets <out> to the nvcc in use, by path: it is often not the one that its user has in mind.
+function(_gpuguard_toolchain_name_nvcc out)
+  set(${out} "nvcc ${CMAKE_CUDA_COMPILER_VERSION} (${CMAKE_CUDA_COMPILER})" PARENT_SCOPE)
+endfunction()
+
+# Sets <out> to an installed g++ with which nvcc compiles the suspected headers, or to "".
+function(_gpuguard_toolchain_find_host out)
+  set(${out} "" PARENT_SCOPE)
+  set(newest 20)
+  if(limit_gcc GREATER 6)
+    set(newest ${limit_gcc})
+  endif()
+  set(names g++)
+  foreach(major RANGE 6 ${newest})
+    list(PREPEND names g++-${major})
+  endforeach()
+  foreach(name IN LISTS names)
+    unset(_gpuguard_host)
+    find_program(_gpuguard_host NAMES ${name} NO_CACHE)
+    if(_gpuguard_host AND NOT CMAKE_CROSSCOMPILING)
+      _gpuguard_toolchain_compile(trial "${_gpuguard_host}" "${suspect_headers}")
+      if(trial_ok)
+        set(${out} "${_gpuguard_host}" PARENT_SCOPE)
+        return()
+      endif()
+    endif()
+  endforeach()
+endfunction()
+
+# Sets <out> to the fix that changes the host compiler.
+function(_gpuguard_toolchain_fix_host out)
+  _gpuguard_toolchain_find_host(host)
+  if(host)
+    _gpuguard_cuda_definition(option CMAKE_CUDA_HOST_COMPILER "${host}")
+  elseif(limit_gcc)
+    set(option "-DCMAKE_CUDA_HOST_COMPILER=<another g++, of GCC ${limit_gcc} or older>")
+  else()
+    set(option "-DCMAKE_CUDA_HOST_COMPILER=<a g++ that this toolkit supports>")
+  endif()
+  set(fix "in a new build directory, configure with ${option}")
+  if(NOT "$ENV{CUDAHOSTCXX}" STREQUAL "")
+    string(APPEND fix "\nUnset CUDAHOSTCXX first, since it outranks that option.")
+  endif()
+  if("${CMAKE_CUDA_FLAGS} $ENV{NVCC_APPEND_FLAGS}" MATCHES "-ccbin|--compiler-bindir")
+    string(APPEND fix "\nTake -ccbin out of the CUDA flags first, since it outranks that option.")
+  endif()
+  string(APPEND fix "\nOr choose another toolkit with CMAKE_CUDA_COMPILER.")
+  set(${out} "${fix}" PARENT_SCOPE)
+endfunction()
+
+function(_gpuguard_toolchain_report_refusal severity error)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  string(REGEX REPLACE "^.*-- (unsupported.*)$" "\\1" words "${error}")
+  string(REGEX REPLACE "[ .]*The nvcc flag.*" "" words "${words}")
+  set(text "No CUDA source will compile: ${nvcc} refuses ${host_name}. Its crt/host_config.h ")
+  string(APPEND text "says \"${words}\". The limit is this toolkit's; the CUDA version that ")
+  string(APPEND text "nvidia-smi shows is the driver's, and has no part in it.")
+  _gpuguard_toolchain_fix_host(fix)
+  _gpuguard_finding(ID cuda-host-compiler SEVERITY ${severity} MESSAGE "${text}" FIX "${fix}")
+endfunction()
+
+function(_gpuguard_toolchain_report_unusable severity output)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  string(REGEX MATCH "[^\n]+" words "${output}")
+  _gpuguard_toolchain_fix_host(fix)
+  _gpuguard_finding(
+    ID cuda-host-compiler
+    SEVERITY ${severity}
+    MESSAGE "No CUDA source will compile: ${nvcc} cannot run its host compiler (${words})."
+    FIX "${fix}"
+  )
+endfunction()
+
+function(_gpuguard_toolchain_report_pair severity fatal error)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  if(fatal)
+    set(text "No CUDA source will compile: ${nvcc} fails with ${host_name}")
+  else()
+    list(JOIN suspect_headers ">, <" headers)
+    set(text "${nvcc} with ${host_name} cannot compile a CUDA source that includes <${headers}>, ")
+    string(APPEND text "directly or through a library")
+  endif()
+  string(APPEND text " (${error}).")
+  if(suspect_beyond)
+    string(APPEND text " The compiler is past the toolkit's limit, and ")
+    string(APPEND text "-allow-unsupported-compiler only removes the check.")
+  elseif(suspect_sources)
+    list(JOIN suspect_sources ", " sources)
+    string(APPEND text " The toolkit accepts this compiler, but the pair is known to fail: ")
+    string(APPEND text "${sources}")
+  endif()
+  _gpuguard_toolchain_fix_host(fix)
+  _gpuguard_finding(ID cuda-host-compiler SEVERITY ${severity} MESSAGE "${text}" FIX "${fix}")
+endfunction()
+
+function(_gpuguard_toolchain_report_override)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  _gpuguard_finding(
+    ID cuda-host-compiler
+    SEVERITY note
+    MESSAGE
+      "${host_name} is past the limit of ${nvcc}, and the check is overridden. Common standard headers compile; others may not."
+    FIX "if a header fails to compile, set CMAKE_CUDA_HOST_COMPILER to a supported compiler"
+  )
+endfunction()
+
+function(_gpuguard_toolchain_report_glibc severity error)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  if(error MATCHES "math-vector")
+    set(release 12.5)
+  elseif(host_glibc VERSION_LESS 2.42)
+    set(release 13.0)
+  else()
+    set(release 13.2)
+  endif()
+  set(text "glibc ${host_glibc} is too new for ${nvcc}: their maths headers clash (${error}). ")
+  string(APPEND text "Changing GCC will not help, since the C library stays the same.")
+  set(fix "in a new build directory, configure with -DCMAKE_CUDA_COMPILER=<the nvcc of CUDA ")
+  string(APPEND fix "${release} or newer>\nOr build against an older glibc, in a container or ")
+  string(APPEND fix "with a host compiler that brings its own sysroot.")
+  _gpuguard_finding(ID cuda-glibc-too-new SEVERITY ${severity} MESSAGE "${text}" FIX "${fix}")
+endfunction()
+
+# Reports that <parts>, a phrase, belong to CUDA <release> and so to another toolkit than nvcc.
+function(_gpuguard_toolchain_report_mixed severity parts release)
+  _gpuguard_toolchain_name_nvcc(nvcc)
+  set(text "The compiler is ${nvcc}, but the build uses ${parts}, from CUDA ${release}. Parts of ")
+  string(APPEND text "different toolkits may not compile or link, or may disagree at run time ")
+  string(APPEND text "about the layout of a structure.")
+  set(fix "in a new build directory, point CMAKE_CUDA_COMPILER and CUDAToolkit_ROOT at one ")
+  string(APPEND fix "toolkit, and take the other's paths out of the flags, the targets and CPATH")
+  _gpuguard_finding(ID cuda-toolkit-mixed SEVERITY ${severity} MESSAGE "${text}" FIX "${fix}")
+endfunction()
