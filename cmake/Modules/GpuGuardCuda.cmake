@@ -8,7 +8,7 @@ Checks at configure time that the project's kernels will run.
 
   .. code-block:: cmake
 
-    gpuguard_check_cuda()
+    gpuguard_check_cuda([REQUIRES <capability>...] [DEVICE_HEAP <size>])
 
   At the end of configure, asks the compiler which images each CUDA target in
   the build will hold, and judges them against every visible GPU and the
@@ -20,9 +20,14 @@ Checks at configure time that the project's kernels will run.
   ``CMAKE_CUDA_ARCHITECTURES`` and ``enable_language(CUDA)``, it also explains a
   value that would make that step fail.
 
-  Its findings are ``cuda-arch-missing``, ``cuda-ptx-too-new``,
-  ``cuda-arch-unsupported``, ``cuda-native-without-gpu``,
-  ``cuda-driver-too-old`` and ``cuda-kernel-failed``; see ``docs/cuda.md``.
+  ``REQUIRES <capability>...``
+    What every visible GPU must have: ``managed-memory``,
+    ``concurrent-managed-access``, ``peer-access``, ``memory-pools``, or a
+    minimum architecture such as ``sm_80``.
+  ``DEVICE_HEAP <size>``
+    What kernels hold at once from ``malloc`` or ``new``. A test kernel tries it.
+
+  Several calls add up. ``docs/cuda.md`` lists the findings.
 #]=======================================================================]
 
 include_guard(GLOBAL)
@@ -32,24 +37,43 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.22...4.4)
 
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/architectures.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/check.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/compiler.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/cufft.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/definitions.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/driver.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/expressions.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/findings.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/fixes.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/frameworks.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/groups.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/heap.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/images.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/judge.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/kernel.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/links.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/machine.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/preflight.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/requires.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/targets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/cuda/usage.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/toolchain/check.cmake")
 
 function(gpuguard_check_cuda)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "")
-  _gpuguard_check_arguments(gpuguard_check_cuda "gpuguard_check_cuda()")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" DEVICE_HEAP REQUIRES)
+  _gpuguard_check_arguments(
+    gpuguard_check_cuda
+    "gpuguard_check_cuda()\n  gpuguard_check_cuda(REQUIRES managed-memory sm_80 DEVICE_HEAP 64MiB)"
+  )
+  _gpuguard_parse_capabilities(capabilities gpuguard_check_cuda ${arg_REQUIRES})
+  set_property(GLOBAL APPEND PROPERTY _GPUGUARD_CUDA_REQUIRES ${capabilities})
+  if(DEFINED arg_DEVICE_HEAP)
+    _gpuguard_parse_size(heap gpuguard_check_cuda DEVICE_HEAP "${arg_DEVICE_HEAP}")
+    get_property(earlier GLOBAL PROPERTY _GPUGUARD_CUDA_HEAP)
+    if(heap GREATER "0${earlier}")
+      set_property(GLOBAL PROPERTY _GPUGUARD_CUDA_HEAP ${heap})
+    endif()
+  endif()
   _gpuguard_enabled(enabled)
   if(NOT enabled)
     return()

@@ -12,10 +12,10 @@ Guards a project with no edit to it. Name this file in one of these variables:
 Every test is guarded. At the end of configure, the checks that apply are run:
 
 ``gpuguard_check_cuda()``
-  If any directory enabled the CUDA language. A ``CMAKE_CUDA_ARCHITECTURES`` that would make
-  enabling it fail is explained just before it does. ``CMAKE_PROJECT_INCLUDE`` is read too late
-  for CUDA named in the first ``project()``; ``CMAKE_PROJECT_INCLUDE_BEFORE`` is not, and serves
-  in any release.
+  If any directory enabled the CUDA language, or builds or finds a Kokkos with CUDA.
+  A ``CMAKE_CUDA_ARCHITECTURES`` that would make enabling the language fail is explained just
+  before it does. ``CMAKE_PROJECT_INCLUDE`` is read too late for CUDA named in the first
+  ``project()``; ``CMAKE_PROJECT_INCLUDE_BEFORE`` is not, and serves in any release.
 ``gpuguard_check_mpi()``
   If any directory found MPI. In a project that uses CUDA, it counts as ``USES gpu-buffers``.
 
@@ -53,8 +53,12 @@ function(_gpuguard_inject_checks)
   endif()
   get_property(requested GLOBAL PROPERTY _GPUGUARD_AT_END)
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  if("CUDA" IN_LIST languages AND NOT "_gpuguard_cuda_judge" IN_LIST requested)
-    _gpuguard_cuda_judge(EXISTING_TARGETS_ONLY)
+  if(NOT "_gpuguard_cuda_judge" IN_LIST requested)
+    _gpuguard_all_directories(directories)
+    _gpuguard_cuda_find_kokkos(kokkos "${directories}")
+    if("CUDA" IN_LIST languages OR kokkos_option)
+      _gpuguard_cuda_judge(EXISTING_TARGETS_ONLY)
+    endif()
   endif()
   if(NOT "_gpuguard_mpi_finish" IN_LIST requested)
     _gpuguard_mpi_was_found(found)

@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from harness import MODULES, Project, missing, run
+from harness import MODULES, ROOT, Project, missing, run
 
 
 class CudaProject(Project):
@@ -87,3 +87,29 @@ def evaluate(tmp_path):
         return [line[3:] for line in result.stdout.splitlines()]
 
     return run_script
+
+
+@pytest.fixture(scope="session")
+def runtime(tmp_path_factory):
+    library = tmp_path_factory.mktemp("runtime") / "runtime.so"
+    run("cc", "-shared", "-fPIC", ROOT / "fixtures/cuda-runtime/runtime.c", "-o", library, "-ldl")
+    return library
+
+
+@pytest.fixture
+def check(cuda_tree, standin, runtime, request):
+    """Configures on a stand-in machine; returns the project."""
+    cuda = cuda_tree(None, "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared")
+
+    def configure(architectures, *args, body="add_library(k k.cu)", **machine):
+        env = {
+            # The probes' cache cannot see the stand-ins' settings, but does see this path.
+            "LD_LIBRARY_PATH": f"{standin}:/{request.node.name}",
+            "LD_PRELOAD": runtime,
+            "STANDIN_GPUS": "arch=90,name=Big GPU",
+            **machine,
+        }
+        cuda.check(architectures, *args, body=body, env=env)
+        return cuda
+
+    return configure

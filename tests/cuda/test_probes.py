@@ -1,33 +1,6 @@
 """The real probes over a stand-in driver and runtime. tests/gpu/architectures.sh uses a real GPU."""
 
 import pytest
-from harness import ROOT, run
-
-
-@pytest.fixture(scope="session")
-def runtime(tmp_path_factory):
-    library = tmp_path_factory.mktemp("runtime") / "runtime.so"
-    run("cc", "-shared", "-fPIC", ROOT / "fixtures/cuda-runtime/runtime.c", "-o", library)
-    return library
-
-
-@pytest.fixture
-def check(cuda_tree, standin, runtime, request):
-    """Configures on a stand-in machine; returns the project."""
-    cuda = cuda_tree(None, "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared")
-
-    def configure(architectures, *args, body="add_library(k k.cu)", **machine):
-        env = {
-            # The probes' cache cannot see the stand-ins' settings, but does see this path.
-            "LD_LIBRARY_PATH": f"{standin}:/{request.node.name}",
-            "LD_PRELOAD": runtime,
-            "STANDIN_GPUS": "arch=90,name=Big GPU",
-            **machine,
-        }
-        cuda.check(architectures, *args, body=body, env=env)
-        return cuda
-
-    return configure
 
 
 def test_a_kernel_confirms_a_healthy_build(check):
@@ -101,9 +74,9 @@ def test_the_drivers_own_version_is_used(check):
 @pytest.mark.parametrize(
     ("machine", "words"),
     [
-        ({"CUDA_VISIBLE_DEVICES": ""}, "CUDA_VISIBLE_DEVICES=''"),
+        ({"CUDA_VISIBLE_DEVICES": ""}, "the empty mask CUDA_VISIBLE_DEVICES=''"),
         ({"STANDIN_GPUS": "", "STANDIN_DRIVER": "10.2"}, "sees no GPU"),
-        ({"STANDIN_CUDA_ERROR": "34"}, "link stub"),
+        ({"CUDA_VISIBLE_DEVICES": "7"}, "'7' names no GPU"),
         ({"STANDIN_CUDA_ERROR": "803"}, "does not match"),
     ],
 )

@@ -1,6 +1,10 @@
 # Which images a GPU loads. An image is machine code (sm_90, sm_90a, sm_100f) or PTX (compute_90).
 # tests/cuda/image_cases.txt holds the rule as examples.
 
+function(_gpuguard_cuda_jetson_architectures out)
+  set(${out} "32;53;62;72;87;101;110" PARENT_SCOPE)
+endfunction()
+
 # Sets <out> to whether a GPU of architecture <gpu> can use <image>, leaving the driver aside.
 function(_gpuguard_cuda_image_fits out image gpu)
   set(${out} FALSE PARENT_SCOPE)
@@ -11,16 +15,7 @@ function(_gpuguard_cuda_image_fits out image gpu)
   set(arch "${CMAKE_MATCH_2}")
   set(suffix "${CMAKE_MATCH_3}")
 
-  set(
-    tegra
-    32
-    53
-    62
-    72
-    87
-    101
-    110
-  )
+  _gpuguard_cuda_jetson_architectures(tegra)
   set(thor 101 110) # One chip, renamed in CUDA 13.
   math(EXPR arch_major "${arch} / 10")
   math(EXPR gpu_major "${gpu} / 10")

@@ -4,7 +4,7 @@
 # <out>_reason, and <out>_images to the images as the test scheduler should see them.
 function(_gpuguard_cuda_judge_gpus out)
   if(machine_is_real)
-    _gpuguard_cuda_run_kernel(output "${group_flags}" "${group_directory}")
+    _gpuguard_cuda_run_kernel(output cuda_kernel "${group_flags}" "${group_directory}")
   endif()
 
   set(verdict pass)
@@ -29,6 +29,7 @@ function(_gpuguard_cuda_judge_gpus out)
       elseif(result STREQUAL "runs")
         set(verdict unknown)
         set(reason "the images fit sm_${gpu}, but no test kernel could run: ${seen_detail}")
+        _gpuguard_cuda_explain_busy(reason ${gpu})
       endif()
     endif()
     if(result STREQUAL "driver-unknown")
@@ -59,7 +60,7 @@ function(_gpuguard_cuda_judge_group out id)
   if(group_unknown)
     set(built_status unknown)
     set(built_detail "${group_unknown}")
-  elseif(group_architectures STREQUAL "native" AND group_flags MATCHES "No CUDA devices")
+  elseif(group_flags MATCHES "No CUDA [Dd]evices")
     set(built_status no-gpu) # CMake's complaint stands where the architectures should.
   else()
     _gpuguard_cuda_ask_compiler(built "${group_flags}")
@@ -90,6 +91,8 @@ function(_gpuguard_cuda_judge_group out id)
     set(verdict_images "${built_images}")
     if(machine_gpus)
       _gpuguard_cuda_judge_gpus(verdict)
+    else()
+      _gpuguard_cuda_check_jetson("${targets}")
     endif()
     list(JOIN verdict_images "," images)
     get_property(known GLOBAL PROPERTY _GPUGUARD_IMAGE_SETS)
@@ -110,56 +113,13 @@ function(_gpuguard_cuda_driver_too_old out toolkit driver)
   endif()
 endfunction()
 
-# Sets <out> to the first of <directories> that has CUDA enabled, and copies what it knows of the
-# compiler to the caller, since the top directory may not have it.
-function(_gpuguard_cuda_adopt_compiler out directories)
-  set(${out} "" PARENT_SCOPE)
-  set(
-    names
-    COMPILER
-    HOST_COMPILER
-    ARCHITECTURES_ALL
-    ARCHITECTURES_ALL_MAJOR
-    ARCHITECTURES_NATIVE
-  )
-  foreach(
-    part
-    IN
-    ITEMS ID VERSION ARG1 TOOLKIT_VERSION LIBRARY_ROOT
-  )
-    list(APPEND names COMPILER_${part})
-  endforeach()
-  foreach(directory IN LISTS directories)
-    get_directory_property(loaded DIRECTORY "${directory}" DEFINITION CMAKE_CUDA_COMPILER_LOADED)
-    if(loaded)
-      foreach(name IN LISTS names)
-        get_directory_property(value DIRECTORY "${directory}" DEFINITION CMAKE_CUDA_${name})
-        set(CMAKE_CUDA_${name} "${value}" PARENT_SCOPE)
-      endforeach()
-      set(${out} "${directory}" PARENT_SCOPE)
-      return()
-    endif()
-  endforeach()
-endfunction()
-
-# _gpuguard_cuda_judge([EXISTING_TARGETS_ONLY])
-#
-# The option is for a project that did not ask for the check, and may enable CUDA only for its
-# libraries: architectures that no target uses are then not judged.
-function(_gpuguard_cuda_judge)
-  cmake_parse_arguments(PARSE_ARGV 0 arg EXISTING_TARGETS_ONLY "" "")
-  _gpuguard_all_directories(directories)
-  _gpuguard_cuda_adopt_compiler(cuda_directory "${directories}")
+# Judges the <groups> on the machine_* variables, and gives the verdict `cuda`. No test kernel can
+# be built without a <cuda_directory>.
+function(_gpuguard_cuda_judge_groups groups driver_is_broken cuda_directory)
   if(cuda_directory STREQUAL "")
-    _gpuguard_verdict(cuda unknown "the CUDA language is not enabled")
-    return()
+    set(machine_is_real FALSE)
   endif()
-
-  # Read now, since the local variables of the functions below hide those of the top directory.
-  _gpuguard_cuda_hidden_definitions(unused "${CMAKE_BINARY_DIR}")
-
   _gpuguard_cuda_toolkit_version(toolkit)
-  _gpuguard_cuda_find_machine()
   list(TRANSFORM machine_gpus PREPEND sm_ OUTPUT_VARIABLE gpus)
   list(JOIN gpus ", " gpus)
   _gpuguard_fact(cuda_compiler "${CMAKE_CUDA_COMPILER_ID} ${CMAKE_CUDA_COMPILER_VERSION}")
@@ -176,14 +136,12 @@ function(_gpuguard_cuda_judge)
     # Judge the images as they will stand under a new driver; no kernel can run until then.
     set(machine_driver "")
     set(machine_is_real FALSE)
+  elseif(driver_is_broken)
+    set(reasons_fail "${machine_problem}")
   elseif(NOT machine_gpus)
     set(reasons_unknown "could not judge: ${machine_problem}. GPUGUARD_DEVICES can describe GPUs")
   endif()
 
-  if(arg_EXISTING_TARGETS_ONLY)
-    set(cuda_directory "")
-  endif()
-  _gpuguard_cuda_group_targets(groups "${directories}" "${cuda_directory}")
   if(groups STREQUAL "")
     set(reasons_unknown "no target has a CUDA source")
   endif()
@@ -196,6 +154,7 @@ function(_gpuguard_cuda_judge)
   list(JOIN image_sets " " image_sets)
   _gpuguard_fact(cuda_images "${image_sets}")
   _gpuguard_fact(cuda_ptx_version "${ptx_version}")
+  _gpuguard_toolchain_judge("${directories}")
 
   foreach(verdict IN ITEMS fail unknown)
     if(NOT reasons_${verdict} STREQUAL "")

@@ -1,8 +1,8 @@
 # Builds a kernel with a group's flags and runs it on the GPUs here.
 
-# Sets <out> to the output of try_compile/cuda_kernel.cu built with the image flags <flags> and the
-# other CMAKE_CUDA_FLAGS of <directory>.
-function(_gpuguard_cuda_run_kernel out flags directory)
+# Sets <out> to the output of try_compile/<name>.cu, built with the image flags <flags> and the
+# other CMAKE_CUDA_FLAGS of <directory>, and run with the arguments <ARGN>.
+function(_gpuguard_cuda_run_kernel out name flags directory)
   get_property(hung GLOBAL PROPERTY _GPUGUARD_CUDA_KERNEL_HUNG)
   if(hung) # One time limit is enough to spend on a GPU that does not answer.
     set(${out} "gpu=any unavailable it ended with: timeout" PARENT_SCOPE)
@@ -28,11 +28,11 @@ function(_gpuguard_cuda_run_kernel out flags directory)
   endif()
   string(MD5 id "${CMAKE_CUDA_FLAGS}")
   string(SUBSTRING "${id}" 0 8 id)
-  set(probe cuda_kernel_${id})
+  set(probe ${name}_${id})
   _gpuguard_probe_build(
     ${probe}
     LANGUAGE CUDA
-    SOURCE cuda_kernel.cu
+    SOURCE ${name}.cu
     CMAKE_FLAGS ${separable}
     DEPENDS "${environment}" "runtime ${CMAKE_CUDA_RUNTIME_LIBRARY}"
   )
@@ -43,7 +43,7 @@ function(_gpuguard_cuda_run_kernel out flags directory)
 
   _gpuguard_probe_run(
     ${probe}
-    COMMAND "${${probe}_PROGRAM}"
+    COMMAND "${${probe}_PROGRAM}" ${ARGN}
     DEPENDS "${machine}" "jit $ENV{CUDA_FORCE_PTX_JIT} $ENV{CUDA_DISABLE_PTX_JIT}"
   )
   set(output "${${probe}_OUTPUT}")

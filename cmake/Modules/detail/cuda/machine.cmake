@@ -27,24 +27,9 @@ function(_gpuguard_cuda_machine_stamp out)
   set(${out} "${stamp}" PARENT_SCOPE)
 endfunction()
 
-# Sets <out> to why the driver shows no GPU, given the CUDA error <code>.
-function(_gpuguard_cuda_explain_no_gpu out code)
-  if(code EQUAL 34)
-    set(reason "libcuda.so.1 is the toolkit's link stub, not a driver")
-  elseif(code EQUAL 803 OR code EQUAL 804)
-    set(reason "libcuda.so.1 does not match the kernel's driver (CUDA error ${code})")
-  elseif(NOT code EQUAL 100)
-    set(reason "the driver did not start (CUDA error ${code})")
-  elseif(DEFINED ENV{CUDA_VISIBLE_DEVICES})
-    set(reason "no GPU is visible with CUDA_VISIBLE_DEVICES='$ENV{CUDA_VISIBLE_DEVICES}'")
-  else()
-    set(reason "the driver sees no GPU")
-  endif()
-  set(${out} "${reason}" PARENT_SCOPE)
-endfunction()
-
-# Sets <out> to the device probe's output, or to "" and <out>_problem to the reason.
-function(_gpuguard_cuda_run_device_probe out)
+# Builds try_compile/<name>.c, which needs no toolkit, with any compiler that is enabled. Sets <out>
+# to the program, or to "" and <out>_problem to the reason.
+function(_gpuguard_cuda_build_driver_probe out name)
   set(${out} "" PARENT_SCOPE)
   if(CMAKE_CROSSCOMPILING)
     set(${out}_problem "this is a cross build" PARENT_SCOPE)
@@ -67,37 +52,45 @@ function(_gpuguard_cuda_run_device_probe out)
   endif()
 
   set(CMAKE_CUDA_ARCHITECTURES OFF)
-  _gpuguard_probe_build(
-    cuda_devices
-    LANGUAGE ${language}
-    SOURCE cuda_devices.c
-    LINK_LIBRARIES ${CMAKE_DL_LIBS}
-  )
-  if(NOT cuda_devices_PROGRAM)
-    set(${out}_problem "the probe for GPUs did not build (see gpuguard/probes)" PARENT_SCOPE)
+  _gpuguard_probe_build(${name} LANGUAGE ${language} SOURCE ${name}.c LINK_LIBRARIES ${CMAKE_DL_LIBS})
+  set(${out} "${${name}_PROGRAM}" PARENT_SCOPE)
+  set(${out}_problem "the probe did not build (see gpuguard/probes/${name})" PARENT_SCOPE)
+endfunction()
+
+# Runs the device probe as <name>, with the ENVIRONMENT in <ARGN>. Sets <out> to its output, or to
+# "" and <out>_problem to the reason.
+function(_gpuguard_cuda_run_device_probe out name)
+  set(${out} "" PARENT_SCOPE)
+  _gpuguard_cuda_build_driver_probe(program cuda_devices)
+  if(program STREQUAL "")
+    set(${out}_problem "${program_problem}" PARENT_SCOPE)
     return()
   endif()
   _gpuguard_cuda_machine_stamp(machine)
-  _gpuguard_probe_run(cuda_devices COMMAND "${cuda_devices_PROGRAM}" DEPENDS "${machine}")
-  if(NOT cuda_devices_OUTPUT MATCHES "gpu=")
-    _gpuguard_probe_forget(cuda_devices)
+  _gpuguard_probe_run(${name} COMMAND "${program}" ${ARGN} DEPENDS "${machine}")
+  # A compute mode can be changed at any time, so one that restricts is not remembered.
+  if(NOT ${name}_OUTPUT MATCHES "gpu=" OR ${name}_OUTPUT MATCHES " mode=[1-9]")
+    _gpuguard_probe_forget(${name})
   endif()
-  if(cuda_devices_RESULT STREQUAL "0")
-    set(${out} "${cuda_devices_OUTPUT}" PARENT_SCOPE)
+  if(${name}_RESULT STREQUAL "0")
+    string(REGEX REPLACE "[][;]" " " output "${${name}_OUTPUT}")
+    set(${out} "${output}" PARENT_SCOPE)
   else()
-    set(${out}_problem "the probe for GPUs ended with: ${cuda_devices_RESULT}" PARENT_SCOPE)
+    set(${out}_problem "the probe for GPUs ended with: ${${name}_RESULT}" PARENT_SCOPE)
   endif()
 endfunction()
 
 # Sets machine_gpus to the distinct architectures, machine_name_<architecture> to words for each,
 # machine_driver to a CUDA version or "", machine_is_real to whether none of this is described, and
-# machine_problem to why there is no GPU.
+# machine_problem to why there is no GPU. Unless the GPUs are described, machine_output is what the
+# device probe printed, and machine_devices is its line for each GPU.
 function(_gpuguard_cuda_find_machine)
   _gpuguard_described_devices(described)
   _gpuguard_described_driver(driver)
   string(COMPARE EQUAL "${described}${driver}" "" is_real)
-  set(gpus "")
-  set(problem "")
+  foreach(field IN ITEMS gpus problem output devices)
+    set(${field} "")
+  endforeach()
 
   if(described STREQUAL "none")
     set(problem "GPUGUARD_DEVICES is none")
@@ -107,36 +100,41 @@ function(_gpuguard_cuda_find_machine)
       set(machine_name_${gpu} "the sm_${gpu} GPU in GPUGUARD_DEVICES" PARENT_SCOPE)
     endforeach()
   else()
-    _gpuguard_cuda_run_device_probe(output)
-    string(REGEX REPLACE "[][;]" " " output "${output}")
-    string(REGEX MATCHALL "gpu=[0-9]+ [^\r\n]*" lines "${output}")
-    foreach(line IN LISTS lines)
-      string(REGEX MATCH "^gpu=([0-9]+) (.*)$" line "${line}")
-      list(APPEND gpus ${CMAKE_MATCH_1})
-      set(machine_name_${CMAKE_MATCH_1} "${CMAKE_MATCH_2} (sm_${CMAKE_MATCH_1})" PARENT_SCOPE)
+    _gpuguard_cuda_run_device_probe(output cuda_devices)
+    string(REGEX MATCHALL "gpu=[0-9]+ mode=[^\r\n]*" devices "${output}")
+    foreach(line IN LISTS devices)
+      _gpuguard_cuda_read_device(device "${line}")
+      list(APPEND gpus ${device_architecture})
+      set(machine_name_${device_architecture} "${device_name}" PARENT_SCOPE)
     endforeach()
 
-    # A driver with no GPU, as on a login node, says nothing of where the code will run.
-    if(gpus AND driver STREQUAL "" AND output MATCHES "driver=([1-9][0-9]*)")
-      math(EXPR major "${CMAKE_MATCH_1} / 1000")
-      math(EXPR minor "${CMAKE_MATCH_1} % 1000 / 10")
-      set(driver "${major}.${minor}")
-    endif()
-    if(gpus)
-      set(problem "")
-    elseif(output STREQUAL "")
+    if(output STREQUAL "")
       set(problem "${output_problem}")
-    elseif(output MATCHES "no-driver")
-      set(problem "no NVIDIA driver is installed")
-    elseif(output MATCHES "error=([0-9]+)")
-      _gpuguard_cuda_explain_no_gpu(problem ${CMAKE_MATCH_1})
-    else()
-      _gpuguard_cuda_explain_no_gpu(problem 100)
+    elseif(NOT gpus)
+      # A driver with no GPU, as on a login node, says nothing of where the code will run.
+      _gpuguard_cuda_explain_no_gpu(problem "${output}")
+    elseif(driver STREQUAL "")
+      _gpuguard_cuda_read_driver(loaded "${output}")
+      set(driver "${loaded_cuda}")
     endif()
   endif()
 
   list(REMOVE_DUPLICATES gpus)
-  foreach(field IN ITEMS gpus driver is_real problem)
+  foreach(
+    field
+    IN
+    ITEMS gpus driver is_real problem output devices
+  )
     set(machine_${field} "${${field}}" PARENT_SCOPE)
   endforeach()
+endfunction()
+
+# Sets <out>_architecture, <out>_mode, <out>_has and <out>_name from a line of machine_devices.
+function(_gpuguard_cuda_read_device out line)
+  string(REGEX MATCH "^gpu=([0-9]+) mode=([0-9]+) has=([^ ]*) (.*)$" line "${line}")
+  set(${out}_architecture "${CMAKE_MATCH_1}" PARENT_SCOPE)
+  set(${out}_mode "${CMAKE_MATCH_2}" PARENT_SCOPE)
+  set(${out}_name "${CMAKE_MATCH_4} (sm_${CMAKE_MATCH_1})" PARENT_SCOPE)
+  string(REGEX MATCHALL "[^,]+" has "${CMAKE_MATCH_3}")
+  set(${out}_has "${has}" PARENT_SCOPE)
 endfunction()

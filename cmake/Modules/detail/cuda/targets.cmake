@@ -125,16 +125,23 @@ function(_gpuguard_cuda_group_target target directory config)
   endforeach()
 endfunction()
 
-# Sets <out> to the ids of the groups of all targets in <directories>. With no CUDA target, the one
-# group is what a new target in <default_directory> would get; there is none if that is "".
-function(_gpuguard_cuda_group_targets out directories default_directory)
+# Sets <out> to the configurations of the build: none for an empty build type.
+function(_gpuguard_cuda_configurations out)
   get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
-  set(configs "${CMAKE_BUILD_TYPE}")
+  set(${out} "${CMAKE_BUILD_TYPE}" PARENT_SCOPE)
   if(multi_config)
-    set(configs "${CMAKE_CONFIGURATION_TYPES}")
+    set(${out} "${CMAKE_CONFIGURATION_TYPES}" PARENT_SCOPE)
   endif()
-  list(POP_FRONT configs first_config) # Apart, since it may be empty.
+endfunction()
 
+# Groups all targets in <directories>, and sets <out> to the ids of the groups.
+function(_gpuguard_cuda_group_targets out directories)
+  _gpuguard_cuda_configurations(configs)
+  list(POP_FRONT configs first_config) # Apart, since it may be empty.
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  if(NOT CUDA IN_LIST languages)
+    set(directories "")
+  endif()
   foreach(directory IN LISTS directories)
     get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
     foreach(target IN LISTS targets)
@@ -143,19 +150,17 @@ function(_gpuguard_cuda_group_targets out directories default_directory)
       endforeach()
     endforeach()
   endforeach()
-
-  get_property(any GLOBAL PROPERTY _GPUGUARD_CUDA_GROUPS SET)
-  if(NOT any AND NOT default_directory STREQUAL "")
-    get_directory_property(
-      value
-      DIRECTORY "${default_directory}"
-      DEFINITION CMAKE_CUDA_ARCHITECTURES
-    )
-    _gpuguard_cuda_directory_words(words "${default_directory}" "${first_config}")
-    _gpuguard_cuda_architecture_flags(flags "${value}")
-    list(APPEND words ${flags})
-    _gpuguard_cuda_join_group("CUDA code" "${default_directory}" "${value}" "${words}" "" "")
-  endif()
   get_property(groups GLOBAL PROPERTY _GPUGUARD_CUDA_GROUPS)
   set(${out} "${groups}" PARENT_SCOPE)
+endfunction()
+
+# Makes a group of what a new target in <directory> would get.
+function(_gpuguard_cuda_group_default directory)
+  _gpuguard_cuda_configurations(configs)
+  list(POP_FRONT configs first_config)
+  get_directory_property(value DIRECTORY "${directory}" DEFINITION CMAKE_CUDA_ARCHITECTURES)
+  _gpuguard_cuda_directory_words(words "${directory}" "${first_config}")
+  _gpuguard_cuda_architecture_flags(flags "${value}")
+  list(APPEND words ${flags})
+  _gpuguard_cuda_join_group("CUDA code" "${directory}" "${value}" "${words}" "" "")
 endfunction()
