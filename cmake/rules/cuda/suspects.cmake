@@ -26,7 +26,7 @@ _gpuguard_cuda_suspect(
 )
 _gpuguard_cuda_suspect(
   NVCC ...<12.8
-  GCC 13.3...
+  GCC 13.3...<14
   CPU x86
   HEADERS immintrin.h
   SOURCE https://github.com/ggml-org/llama.cpp/issues/9473
