@@ -104,7 +104,8 @@ def test_cuda_targets_are_judged(plain, nvcc):
     project = plain("add_library(k k.cu)", "CUDA", NEWEST)
     project.env |= {"GPUGUARD_DEVICES": "90:80GiB", "GPUGUARD_DRIVER": "13.0"}
     project.configure(EARLY, "-DCMAKE_CUDA_ARCHITECTURES=90")
-    assert (checks(project), project.findings()) == ({"cuda": "pass", "tests": "pass"}, {})
+    assert checks(project) == {"cuda": "pass", "toolchain": "pass", "tests": "pass"}
+    assert project.findings() == {}
     project.configure("-DCMAKE_CUDA_ARCHITECTURES=80-real")
     assert list(project.findings()) == ["cuda-arch-missing"]
     project.configure("-DGPUGUARD_ENABLE=OFF")
