@@ -1,5 +1,5 @@
-! mpi_probe.c for projects that enable only Fortran: the same arguments and the same answers.
-! Fortran has no unsigned type, so unsigned-long-minmax is left unanswered.
+! mpi_probe.c in Fortran: the same arguments and the same answers.
+! Of the known defects it tests only the one in the Fortran bindings.
 program mpi_probe
   use, intrinsic :: iso_fortran_env, only: output_unit
   implicit none
@@ -7,6 +7,7 @@ program mpi_probe
   character(len=MPI_MAX_LIBRARY_VERSION_STRING) :: text
   character(len=32) :: world
   integer :: length, rank, ranks, error, at
+  logical :: complete
 
   text = ''
   call MPI_Get_library_version(text, length, error)
@@ -26,6 +27,9 @@ program mpi_probe
     call MPI_Comm_size(MPI_COMM_WORLD, ranks, error)
     write (world, '(i0, "/", i0)') rank, ranks
     call answer('world', world)
+    ! A null request is always complete.
+    call MPI_Request_get_status(MPI_REQUEST_NULL, complete, MPI_STATUS_IGNORE, error)
+    call answer('fortran-get-status', merge('ok    ', 'defect', complete))
     call MPI_Finalize(error)
   end if
 

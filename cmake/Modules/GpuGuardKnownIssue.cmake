@@ -8,7 +8,7 @@ GpuGuardKnownIssue
 
     gpuguard_known_issue(
       ID <id>
-      IMPLEMENTATION <openmpi|mpich|intel-mpi|mvapich|cray-mpich>
+      IMPLEMENTATION <openmpi|mpich|intel-mpi|mvapich|cray-mpich|ucx>
       [VERSIONS <range>...] [PROBE <probe>]
       [WHEN <trait>...] [USES <feature>...]
       [SEVERITY <note|warning|error>]
@@ -25,15 +25,19 @@ GpuGuardKnownIssue
     The finding's id: lower-case words joined by hyphens. The id of a shipped rule replaces it.
   ``IMPLEMENTATION``
     Whose version numbers the rule speaks of. A rule for ``mpich`` does not cover its derivatives.
+    One for ``ucx`` applies to the UCX that the ranks of any MPI load.
   ``VERSIONS``
     The affected releases: ``4.0.7``, ``4.1.2...4.1.4`` (both ends included), ``2.0.0...<3.1.0``,
     ``...<4.0.6``, ``5.0.0...`` or ``all``. Missing components are zero, so ``4.1`` is 4.1.0 only.
   ``PROBE``
-    A test of behaviour: ``unsigned-long-minmax``. Its answer outranks ``VERSIONS`` both ways,
-    because distributions backport fixes. ``VERSIONS`` decides where it cannot run.
+    A test of behaviour: ``unsigned-long-minmax``, ``alltoallv-in-place``, ``split-type-key``,
+    ``neighbor-periodic``, ``ineighbor-periodic``, ``bsend-init-stale``, ``testall-hides-errors``;
+    under ``USES io``, ``io-seek-end`` and ``io-read-overlap``; under ``USES fortran``,
+    ``fortran-get-status``. Its answer outranks ``VERSIONS`` and ``WHEN`` both ways, because
+    distributions backport fixes. They decide where it does not run.
   ``WHEN``
-    Traits that the library's build must all have: ``cuda-aware``, ``arm64``. If one cannot be
-    determined, the finding is a note.
+    Traits that the library's build must all have: ``cuda-aware``, ``arm64``, ``yaksa`` (MPICH's
+    datatype engine). If one cannot be determined, the finding is a note.
   ``USES``
     The features of :command:`gpuguard_check_mpi` that meet the defect; any one is enough. Other
     projects get a note. Leave it out for a defect that any program may meet.
@@ -45,6 +49,7 @@ GpuGuardKnownIssue
     The first sound release of each series.
   ``WORKAROUND``, ``ENVIRONMENT``
     How to live with the defect: in words, and as variables to set when programs run.
+    ``GPUGUARD_APPLY_WORKAROUNDS=ON`` gives tests the variables of each rule that warned.
   ``SOURCE``
     Where the defect is described, such as a URL or a ticket.
 #]=======================================================================]
@@ -59,11 +64,6 @@ include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/vocabulary.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/ranges.cmake")
 
 function(gpuguard_known_issue)
-  set(command gpuguard_known_issue)
-  set(
-    example
-    [[gpuguard_known_issue(ID site-slow-io IMPLEMENTATION openmpi VERSIONS 4.1.0...<4.1.7 SYMPTOM "Writes stall." FIXED_IN 4.1.7 SOURCE "ticket 12")]]
-  )
   set(
     texts
     ID
@@ -83,36 +83,45 @@ function(gpuguard_known_issue)
     SOURCE
   )
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "${texts}" "${lists}")
+  # Shipped rules are read last, and give way. GpuGuard's own tests have checked their arguments.
+  if(_gpuguard_reading_shipped_rules)
+    get_property(replaced GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID} SET)
+    if(replaced)
+      return()
+    endif()
+  else()
+    _gpuguard_check_rule_values()
+    set(declaration "")
+    foreach(field IN LISTS texts lists)
+      string(APPEND declaration "${field} ${arg_${field}}\n")
+    endforeach()
+    get_property(earlier GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID})
+    if("${earlier}" STREQUAL declaration)
+      return()
+    elseif(NOT "${earlier}" STREQUAL "")
+      _gpuguard_bad_input(gpuguard_known_issue "ID '${arg_ID}' already names another rule." "ID ${arg_ID}-2")
+    endif()
+    set_property(GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID} "${declaration}")
+  endif()
+  set_property(GLOBAL APPEND PROPERTY _GPUGUARD_RULES ${arg_ID})
+  foreach(field IN LISTS texts lists)
+    set_property(GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID}_${field} "${arg_${field}}")
+  endforeach()
+endfunction()
+
+# Rejects missing and malformed values among gpuguard_known_issue's arg_* variables.
+function(_gpuguard_check_rule_values)
+  set(command gpuguard_known_issue)
+  set(
+    example
+    [[gpuguard_known_issue(ID site-slow-io IMPLEMENTATION openmpi VERSIONS 4.1.0...<4.1.7 SYMPTOM "Writes stall." FIXED_IN 4.1.7 SOURCE "ticket 12")]]
+  )
   _gpuguard_check_arguments(${command} "${example}" REQUIRED ID IMPLEMENTATION SYMPTOM SOURCE)
   if("${arg_VERSIONS}${arg_PROBE}" STREQUAL "")
     _gpuguard_bad_input(${command} "VERSIONS or PROBE is required." "${example}")
   elseif("${arg_FIXED_IN}${arg_WORKAROUND}${arg_ENVIRONMENT}" STREQUAL "")
     _gpuguard_bad_input(${command} "FIXED_IN, WORKAROUND or ENVIRONMENT is required." "${example}")
   endif()
-  _gpuguard_check_rule_values()
-
-  set(declaration "")
-  foreach(field IN LISTS texts lists)
-    string(APPEND declaration "${field} ${arg_${field}}\n")
-  endforeach()
-  get_property(earlier GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID})
-  if(NOT "${earlier}" STREQUAL "")
-    # Shipped rules are read last, and give way.
-    if(_gpuguard_reading_shipped_rules OR earlier STREQUAL declaration)
-      return()
-    endif()
-    _gpuguard_bad_input(${command} "ID '${arg_ID}' already names another rule." "ID ${arg_ID}-2")
-  endif()
-  set_property(GLOBAL APPEND PROPERTY _GPUGUARD_RULES ${arg_ID})
-  set_property(GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID} "${declaration}")
-  foreach(field IN LISTS texts lists)
-    set_property(GLOBAL PROPERTY _GPUGUARD_RULE_${arg_ID}_${field} "${arg_${field}}")
-  endforeach()
-endfunction()
-
-# Rejects malformed values among gpuguard_known_issue's arg_* variables.
-function(_gpuguard_check_rule_values)
-  set(command gpuguard_known_issue)
   if(NOT arg_ID MATCHES "^[a-z][a-z0-9]*([-._][a-z0-9]+)*$")
     _gpuguard_bad_input(
       ${command}

@@ -6,7 +6,7 @@ GpuGuardMpi
 
   .. code-block:: cmake
 
-    gpuguard_check_mpi([USES <feature>...])
+    gpuguard_check_mpi([USES <feature>...] [GPU_AWARE_VARIABLE <variable>])
 
   Identifies the library that ``FindMPI`` chose, launches two ranks with ``MPIEXEC_EXECUTABLE``,
   and applies the rules declared with :command:`gpuguard_known_issue`. The work is done at the end
@@ -16,11 +16,14 @@ GpuGuardMpi
   ``USES <feature>...``
     What the project asks of MPI. A defect of a listed feature, or one that any program may meet,
     is a warning; the others are notes. Several calls add up. A call without ``USES`` counts as
-    ``USES gpu-buffers`` in a project that uses CUDA.
+    ``USES gpu-buffers`` in a project that uses CUDA, but only for the rules: a device buffer is
+    really sent only when a call names a GPU feature.
 
     ==================  ==========================================================
     ``host-buffers``    Nothing special: for a CUDA project that stages its data
     ``gpu-buffers``     Device pointers passed to MPI
+    ``gpu-reductions``  Reductions of device buffers; implies ``gpu-buffers``
+    ``memory-pools``    Buffers from ``cudaMallocAsync``; implies ``gpu-buffers``
     ``io``              MPI-IO, also through HDF5 or NetCDF
     ``rma``             One-sided communication
     ``threads``         ``MPI_THREAD_MULTIPLE``
@@ -31,7 +34,12 @@ GpuGuardMpi
     ``large-messages``  Messages of 2 GiB or more
     ==================  ==========================================================
 
-  ``docs/mpi.md`` lists the findings and the facts in the report.
+  ``GPU_AWARE_VARIABLE <variable>``
+    Sends a device buffer between two ranks now, and sets the variable to ``yes``, ``no`` or
+    ``unknown`` (no GPU or launcher here, or GpuGuard is off). Compare it with ``STREQUAL``. Call
+    it after ``find_package(MPI)``. ``no`` is a warning only under ``USES gpu-buffers``.
+
+  ``docs/findings.md`` lists the findings, and ``docs/mpi.md`` the facts in the report.
 #]=======================================================================]
 
 include_guard(GLOBAL)
@@ -46,13 +54,24 @@ include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/program.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/identify.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/launch.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/launcher.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/features.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/gpu.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/tests.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/slots.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/shared_memory.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/rules.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/check.cmake")
 
 function(gpuguard_check_mpi)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" USES)
-  _gpuguard_check_arguments(gpuguard_check_mpi "gpuguard_check_mpi(USES gpu-buffers io)")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" GPU_AWARE_VARIABLE USES)
+  _gpuguard_check_arguments(gpuguard_check_mpi "gpuguard_check_mpi(USES gpu-buffers io GPU_AWARE_VARIABLE gpu_aware)")
   _gpuguard_mpi_check_words(gpuguard_check_mpi USES)
+  if(DEFINED arg_GPU_AWARE_VARIABLE)
+    if(NOT arg_GPU_AWARE_VARIABLE MATCHES "^[-A-Za-z0-9_.+/]+$")
+      _gpuguard_bad_input(gpuguard_check_mpi "GPU_AWARE_VARIABLE is '${arg_GPU_AWARE_VARIABLE}', but must be the name of a variable." "GPU_AWARE_VARIABLE gpu_aware")
+    endif()
+    set(${arg_GPU_AWARE_VARIABLE} unknown PARENT_SCOPE)
+  endif()
   _gpuguard_enabled(enabled)
   if(NOT enabled)
     return()
@@ -61,10 +80,19 @@ function(gpuguard_check_mpi)
   if("${arg_USES}" STREQUAL "")
     set_property(GLOBAL PROPERTY _GPUGUARD_MPI_INFER_USES ON)
   else()
+    if(arg_USES MATCHES "gpu-reductions|memory-pools")
+      list(APPEND arg_USES gpu-buffers)
+    endif()
     set_property(GLOBAL APPEND PROPERTY _GPUGUARD_MPI_USES ${arg_USES})
   endif()
   cmake_language(DEFER CALL _gpuguard_mpi_inspect_visible)
   _gpuguard_at_end(_gpuguard_mpi_finish)
+  _gpuguard_mpi_watch_tests()
+  if(DEFINED arg_GPU_AWARE_VARIABLE)
+    _gpuguard_mpi_inspect_now()
+    _gpuguard_mpi_gpu_aware(aware)
+    set(${arg_GPU_AWARE_VARIABLE} ${aware} PARENT_SCOPE)
+  endif()
 endfunction()
 
 cmake_policy(POP)

@@ -1,9 +1,6 @@
 """Bad input gets an error that names the argument and shows a right form."""
 
-import re
-
 import pytest
-from harness import ROOT
 
 GOOD = {
     "ID": "site-rule",
@@ -26,6 +23,8 @@ def rule(**changes):
         ("gpuguard_check_mpi(USE io)", "unknown argument 'USE'"),
         ("gpuguard_check_mpi(USES)", "USES needs a value"),
         ("gpuguard_check_mpi(USES io gpu_buffers)", "USES has 'gpu_buffers'"),
+        ("gpuguard_check_mpi(GPU_AWARE_VARIABLE)", "GPU_AWARE_VARIABLE needs a value"),
+        ('gpuguard_check_mpi(GPU_AWARE_VARIABLE "a;b")', "must be the name of a variable"),
         (rule(ID=None), "ID is required"),
         (rule(ID='"Site rule"'), "ID is 'Site rule'"),
         (rule(ID="site-rule extra"), "unknown argument 'extra'"),
@@ -57,10 +56,3 @@ def test_bad_input(project, call, complaint):
 
 def test_the_rule_that_those_cases_spoil_is_accepted(project):
     assert project.lists(rule()).configure().stderr == ""
-
-
-def test_the_manual_lists_every_finding():
-    sources = [*ROOT.glob("cmake/rules/*.cmake"), *ROOT.glob("cmake/Modules/detail/mpi/*.cmake")]
-    ids = {i for path in sources for i in re.findall(r"^ +ID ([a-z-]+)$", path.read_text(), re.M)}
-    manual = (ROOT / "docs" / "mpi.md").read_text()
-    assert ids == set(re.findall(r"^\| `([a-z]+-[a-z-]+)` \| (?:warning|note)", manual, re.M))

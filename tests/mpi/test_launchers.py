@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import CMAKE_RELEASES, ROOT
+from harness import CMAKE_RELEASES, ROOT, run
 
 LAUNCHERS = ROOT / "fixtures" / "mpi-launchers"
 
@@ -44,12 +44,14 @@ def test_one_launch_serves_until_something_changes(project, mpi):
 
 @pytest.mark.parametrize("cmake", [CMAKE_RELEASES[0], CMAKE_RELEASES[-1]])
 def test_a_hung_launcher_costs_one_limit_and_leaves_nothing(project, mpi, cmake):
+    uses = "USES io memory-pools GPU_AWARE_VARIABLE aware"
+    project.lists(f"find_package(MPI REQUIRED)\ngpuguard_check_mpi({uses})", "C")
     project.use_cmake(cmake).configure(*mpi.options, "-DGPUGUARD_ENABLE=OFF")
     start = time.monotonic()
     project.configure(using("never-returns"), "-DGPUGUARD_ENABLE=ON", "-DGPUGUARD_PROBE_TIMEOUT=2")
     assert time.monotonic() - start < 30
     assert verdict(project) == "unknown"
-    assert "did not return" in project.report["findings"][0]["message"]
+    assert "did not return" in project.findings("warning", "note")["mpi-launch-failed"]["message"]
     project.configure()
     processes = mpi.log.read_text().split()
     assert len(processes) == 3, "the launcher was started more than once"
@@ -75,9 +77,9 @@ def test_a_failed_launch_is_reported_and_tried_again(project, mpi, tmp_path):
     project.configure(*mpi.options, using("refuses"))
     assert verdict(project) == "unknown"
     on_a_cluster = any(map(shutil.which, ["sbatch", "qsub", "bsub", "flux"]))
-    assert list(project.findings("note" if on_a_cluster else "warning")) == ["mpi-launch-failed"]
+    assert "mpi-launch-failed" in project.findings("note" if on_a_cluster else "warning")
     log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
-    assert str(log) in project.report["findings"][0]["fix"]
+    assert str(log) in project.findings("warning", "note")["mpi-launch-failed"]["fix"]
     assert project.report["facts"]["mpi_unsigned_long_minmax"] == "ok"
 
     # On a cluster, it may be only this host that refuses.
@@ -85,12 +87,12 @@ def test_a_failed_launch_is_reported_and_tried_again(project, mpi, tmp_path):
     (tmp_path / "sbatch").touch()
     project.configure(env={"PATH": f"{os.environ['PATH']}:{tmp_path}"})
     assert "cannot reach the daemon" in log.read_text()
-    assert list(project.findings("note")) == ["mpi-launch-failed"]
+    assert "mpi-launch-failed" in project.findings("note")
 
 
 def test_srun_is_used_only_inside_a_job(project, mpi):
     project.configure(*mpi.options, using("srun"))
-    assert (verdict(project), project.report["findings"]) == ("unknown", [])
+    assert (verdict(project), project.findings()) == ("unknown", {})
     assert mpi.log.read_text() == ""
     project.configure(env={"SLURM_JOB_ID": "7"})
     assert verdict(project) == "pass"
@@ -115,3 +117,17 @@ def test_ranks_try_no_x_display(project, mpi):
     project.configure(*mpi.options, flags, env={"HWLOC_COMPONENTS": None})
     log = project.binary / "gpuguard" / "probes" / "mpi_launch.log"
     assert log.read_text().splitlines().count("-gl") == 2
+
+
+def test_cray_mpich_without_its_gpu_transport_library(project, mpi, tmp_path):
+    mpi.release("MPI VERSION : CRAY MPICH version 8.1.28", CRAY_MPICH_VERSION="8.1.28")
+    project.configure(*mpi.options)
+    assert project.findings() == {}
+    project.env["MPICH_GPU_SUPPORT_ENABLED"] = 1
+    project.configure()
+    assert (verdict(project), list(project.findings())) == ("pass", ["cray-mpich-gtl-missing"])
+
+    library = tmp_path / "libmpi_gtl_cuda.so"
+    run("cc", "-shared", "-fPIC", project.write("gtl.c", "int stand_in_gtl;"), "-o", library)
+    project.configure(f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,--no-as-needed {library}")
+    assert (verdict(project), project.findings()) == ("pass", {})

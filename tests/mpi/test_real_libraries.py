@@ -24,13 +24,15 @@ def results(project):
         ("mpich", "CXX", "cmake-3.25", ("mpich", "4.3.2", "no")),
     ],
 )
-def test_a_healthy_library_gets_no_finding(project, real_mpi, release, language, cmake, identity):
+def test_a_healthy_library_gets_no_warning(project, real_mpi, release, language, cmake, identity):
     project.use_cmake(cmake).lists(CHECK, language)
     project.configure(*real_mpi(release), "-DGPUGUARD_STRICT=ON")
     facts = project.report["facts"]
     assert (facts["mpi_implementation"], facts["mpi_version"], facts["mpi_cuda_aware"]) == identity
     assert facts["mpi_unsigned_long_minmax"] == "ok"
-    assert project.report["findings"] == []
+    assert project.findings() == {}
+    assert facts["mpi_io_seek_end"] == "unknown", "a costly probe ran unasked"
+    assert "mpi_gpu_aware" not in facts
     assert results(project) == {"mpi-launcher": "pass", "mpi-library": "pass"}
 
 
@@ -98,7 +100,8 @@ def test_a_fortran_only_project(project, real_mpi):
     assert (facts["mpi_name"], facts["mpi_cuda_aware"]) == ("Open MPI 4.1.4", "yes")
     assert results(project)["mpi-launcher"] == "pass"
     assert project.findings() == {}
-    assert list(project.findings("note")) == [MINMAX]
+    assert MINMAX in project.findings("note")
+    assert facts["mpi_fortran_get_status"] == "defect"
 
 
 def test_the_wrapper_as_compiler_with_fatal_warnings(project, real_mpi):
@@ -130,3 +133,25 @@ def test_mpi_found_only_in_a_subdirectory(project, real_mpi):
     project.configure(*real_mpi("openmpi-4.1.4"))
     assert "showed it here" in project.findings()[MINMAX]["message"]
     assert results(project)["mpi-launcher"] == "pass"
+
+
+def test_each_feature_brings_its_probes_and_workarounds(project, real_mpi):
+    if not shutil.which("gfortran"):
+        missing("gfortran")
+    check = CHECK.replace("()", "(USES io fortran topologies persistent)")
+    project.lists(check, "C Fortran").configure(*real_mpi("openmpi-4.1.4"))
+    shown = {i for i, f in project.findings().items() if "showed it here" in f["message"]}
+    assert shown == {
+        MINMAX,
+        "openmpi-ineighbor-periodic",
+        "openmpi-bsend-init-stale",
+        "openmpi-io-seek-end",
+        "openmpi-io-read-sieving",
+        "openmpi-fortran-get-status",
+    }
+    assert list(project.report["facts"].values()).count("ok") == 4
+
+    # The probes outrank the version: with the advised settings, they find nothing.
+    fixes = [project.findings()[f"openmpi-io-{n}"]["fix"] for n in ("seek-end", "read-sieving")]
+    project.configure(env=dict(fix.split()[-1].split("=") for fix in fixes))
+    assert [i for i in project.findings() if "-io-" in i] == ["openmpi-io-write-sieving"]

@@ -27,7 +27,7 @@ def test_every_boundary_of_the_finalize_sleep(project, mpi):
     for version in ["1.10.7", *affected, "3.1.0", "10.3.1"]:
         project.configure(*mpi.openmpi(version, cuda=True).options)
         assert project.report["facts"]["mpi_version"] == version
-        assert list(project.findings()) == [SLEEP] * (version in affected), version
+        assert (SLEEP in project.findings()) == (version in affected), version
 
 
 def test_the_finalize_sleep_needs_a_cuda_aware_build(project, mpi):
@@ -39,10 +39,12 @@ def test_the_finalize_sleep_needs_a_cuda_aware_build(project, mpi):
     assert "OMPI_MCA_btl_smcuda_use_cuda_ipc=0" in finding["fix"]
 
     project.configure(*mpi.openmpi("2.1.0", cuda=False).options)
-    assert project.report["findings"] == []
+    assert SLEEP not in project.findings("warning", "note")
 
     project.configure(*mpi.openmpi("2.1.0", cuda=None).options)
-    assert [(f["id"], f["severity"]) for f in project.report["findings"]] == [(SLEEP, "note")]
+    assert SLEEP in project.findings("note")
+
+    project.configure(*mpi.openmpi("5.0.1", cuda=None).options)
     assert project.report["checks"]["mpi-library"]["result"] == "unknown"
 
 
@@ -55,7 +57,7 @@ def test_uses_decides_between_warning_and_note(project, mpi):
         (check("USES io") + "gpuguard_check_mpi(USES gpu-buffers)", "warning"),
     ]:
         project.lists(body, "C").configure(*mpi.options)
-        assert list(project.findings(severity)) == [SLEEP], body
+        assert SLEEP in project.findings(severity), body
 
 
 def test_a_cuda_project_counts_as_using_gpu_buffers(project, mpi):
@@ -63,15 +65,16 @@ def test_a_cuda_project_counts_as_using_gpu_buffers(project, mpi):
         missing("nvcc")
     mpi.openmpi("2.1.0", cuda=True)
     project.lists(check() + "enable_language(CUDA)", "C").configure(*mpi.options)
-    assert list(project.findings()) == [SLEEP]
+    assert SLEEP in project.findings()
+    assert "mpi_gpu_aware" not in project.report["facts"]
     project.lists(check("USES host-buffers") + "enable_language(CUDA)", "C").configure()
-    assert project.findings() == {}
+    assert SLEEP not in project.findings()
 
 
 def test_the_probe_outranks_the_version(project, mpi):
     project.lists(check(), "C")
     project.configure(*mpi.openmpi("4.1.4").options)
-    assert project.report["findings"] == []
+    assert MINMAX not in project.findings("warning", "note")
     project.configure(*mpi.openmpi("4.1.6", signed_minmax=True).options)
     assert list(project.findings()) == [MINMAX]
 
@@ -79,7 +82,7 @@ def test_the_probe_outranks_the_version(project, mpi):
     project.configure(*mpi.release(mpich, signed_minmax=True).options)
     assert list(project.findings()) == ["mpich-unsigned-minmax"]
     project.configure(*mpi.release(mpich).options)
-    assert project.report["findings"] == []
+    assert "mpich-unsigned-minmax" not in project.findings("warning", "note")
 
 
 QUERY = {"MPIX_GPU_SUPPORT_CUDA": 0}
@@ -150,7 +153,7 @@ def test_severities_and_replacing_a_shipped_rule(project, mpi):
     assert "gpuguard: site-ban:" in project.configure(*mpi.options, ok=False).text
     assert list(project.findings("error")) == ["site-ban"]
     project.configure("-DGPUGUARD_IGNORE=site-ban")
-    assert [(f["id"], f["fix"]) for f in project.report["findings"]] == [(MINMAX, "Avoid it.")]
+    assert (project.findings(), project.findings("note")[MINMAX]["fix"]) == ({}, "Avoid it.")
 
 
 def test_the_text_of_a_rule_stays_text(project, mpi):

@@ -122,3 +122,16 @@ function(
   endif()
   set(${out} ${aware} PARENT_SCOPE)
 endfunction()
+
+# Sets <out> to whether an MPICH uses the yaksa datatype engine: yes, no or unknown.
+function(_gpuguard_mpi_yaksa out description)
+  set(yaksa unknown)
+  if(description MATCHES "datatype-engine=yaksa")
+    set(yaksa yes)
+  elseif(description MATCHES "datatype-engine=dataloop|Device:[ \t]*ch3|Open MPI v")
+    set(yaksa no)
+  elseif(description MATCHES "Device:[ \t]*ch4")
+    set(yaksa yes)
+  endif()
+  set(${out} ${yaksa} PARENT_SCOPE)
+endfunction()

@@ -1,4 +1,5 @@
-# Starts the MPI probe, alone or as two ranks. Reads mpi_program, mpi_depends and mpi_library.
+# Starts the MPI probe, alone or as two ranks. Reads mpi_program, mpi_depends, mpi_library and
+# mpi_environment.
 
 # Sets <out> to what lets the probe start as root, on one slot, with no ssh and no X display. Each
 # MPI ignores the others' variables, whereas it would reject their flags.
@@ -22,6 +23,7 @@ function(_gpuguard_mpi_probe_environment out)
     SLURM_IMMEDIATE=5
     SLURM_OVERLAP=1
   )
+  list(APPEND environment ${mpi_environment})
   # Before version 5, Open MPI wants to find a remote shell even if it will not use one.
   _gpuguard_mpi_on_path(shell ssh rsh)
   if(shell STREQUAL "" AND NOT DEFINED ENV{OMPI_MCA_plm_rsh_agent})
@@ -48,6 +50,9 @@ endfunction()
 function(_gpuguard_mpi_run name)
   _gpuguard_mpi_probe_environment(environment)
   _gpuguard_probe_run(${name} COMMAND ${ARGN} ENVIRONMENT ${environment} DEPENDS ${mpi_depends})
+  if(${name}_RESULT STREQUAL "timeout")
+    set_property(GLOBAL PROPERTY _GPUGUARD_MPI_HUNG ON)
+  endif()
   set(${name}_RESULT "${${name}_RESULT}" PARENT_SCOPE)
   set(${name}_OUTPUT "${${name}_OUTPUT}" PARENT_SCOPE)
 endfunction()
@@ -64,7 +69,8 @@ function(_gpuguard_mpi_launch name launcher before after)
     if(${probe}_OUTPUT MATCHES "--allow-run-as-root")
       # Open MPI before 4.0.2 takes only the flag.
       set(probe ${name}_as_root)
-      _gpuguard_mpi_run(${probe} ${launcher} --allow-run-as-root ${arguments})
+      list(APPEND launcher --allow-run-as-root)
+      _gpuguard_mpi_run(${probe} ${launcher} ${arguments})
     elseif(${probe}_OUTPUT MATCHES "orte_session_dir")
       # Another mpiexec on this host removed the directory that they share.
       _gpuguard_probe_forget(${probe})
@@ -87,6 +93,9 @@ function(_gpuguard_mpi_launch name launcher before after)
     set(outcome other-library)
   elseif(worlds STREQUAL "0/2;1/2")
     set(outcome one-world)
+    set_property(GLOBAL PROPERTY _GPUGUARD_MPI_START "${launcher};${before}")
+    set_property(GLOBAL PROPERTY _GPUGUARD_MPI_AFTER "${after}")
+    set_property(GLOBAL PROPERTY _GPUGUARD_MPI_LAUNCH ${probe})
   elseif("0/1" IN_LIST worlds)
     set(outcome separate-worlds)
   else()
@@ -97,4 +106,23 @@ function(_gpuguard_mpi_launch name launcher before after)
   set(${name}_output "${${probe}_OUTPUT}" PARENT_SCOPE)
   set(${name}_loaded "${loaded}" PARENT_SCOPE)
   set(${name}_log "${CMAKE_BINARY_DIR}/gpuguard/probes/${probe}.log" PARENT_SCOPE)
+endfunction()
+
+# Gives the caller the mpi_* variables that _gpuguard_mpi_inspect ended with; mpi_start and
+# mpi_after, the words around the program in a launch that worked ("" if none did); and mpi_hung,
+# whether the time limit has been spent.
+function(_gpuguard_mpi_recall)
+  foreach(
+    name
+    IN
+    ITEMS language program depends environment output start after launch hung
+  )
+    string(TOUPPER ${name} property)
+    get_property(value GLOBAL PROPERTY _GPUGUARD_MPI_${property})
+    set(mpi_${name} "${value}" PARENT_SCOPE)
+  endforeach()
+  foreach(name IN ITEMS implementation version name)
+    get_property(value GLOBAL PROPERTY _GPUGUARD_FACT_mpi_${name})
+    set(mpi_${name} "${value}" PARENT_SCOPE)
+  endforeach()
 endfunction()

@@ -28,6 +28,7 @@ function(_gpuguard_mpi_inspect_visible)
       _gpuguard_mpi_inspect(${language} MPI::MPI_${language})
     endif()
   endforeach()
+  _gpuguard_mpi_build_fortran_probe()
 endfunction()
 
 # Through FindMPI's variables in another directory. To run FindMPI again would cost several
@@ -109,4 +110,10 @@ function(_gpuguard_mpi_inspect_unsought)
   else()
     _gpuguard_verdict(mpi-library unknown "FindMPI found no MPI")
   endif()
+endfunction()
+
+function(_gpuguard_mpi_inspect_now)
+  _gpuguard_mpi_inspect_visible()
+  _gpuguard_mpi_inspect_elsewhere()
+  _gpuguard_mpi_inspect_unsought()
 endfunction()

@@ -28,7 +28,7 @@ endfunction()
 
 # Sets mpi_program ("" if it did not build), mpi_headers, mpi_libraries, and mpi_depends, which
 # changes when the installation or the user's MPI settings do.
-function(_gpuguard_mpi_build_program language target)
+function(_gpuguard_mpi_build_program name language target)
   _gpuguard_mpi_headers(headers ${language} ${target})
   get_property(libraries TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
   set(usage "")
@@ -39,6 +39,9 @@ function(_gpuguard_mpi_build_program language target)
   _gpuguard_file_stamp(files ${headers} ${libraries})
   string(MD5 installation "${usage}${files}")
 
+  _gpuguard_root(root)
+  set(parts mpi_answers.h mpi_defects.h mpi_gpu.h)
+  list(TRANSFORM parts PREPEND "${root}/try_compile/")
   set(source mpi_probe.c)
   if(language STREQUAL "Fortran")
     set(source mpi_probe.f90)
@@ -49,12 +52,13 @@ function(_gpuguard_mpi_build_program language target)
     set(quiet -w)
   endif()
   _gpuguard_probe_build(
-    mpi
+    ${name}
     LANGUAGE ${language}
     SOURCE ${source}
     COMPILE_DEFINITIONS ${quiet}
-    LINK_LIBRARIES ${target}
-    DEPENDS ${installation}
+    LINK_LIBRARIES ${target} ${CMAKE_DL_LIBS}
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${root}/try_compile"
+    DEPENDS ${installation} ${parts}
   )
 
   set(list_environment "${CMAKE_COMMAND}" -E environment)
@@ -68,7 +72,7 @@ function(_gpuguard_mpi_build_program language target)
   list(SORT settings)
   string(MD5 depends "${installation}${settings}")
 
-  set(mpi_program "${mpi_PROGRAM}" PARENT_SCOPE)
+  set(mpi_program "${${name}_PROGRAM}" PARENT_SCOPE)
   set(mpi_headers "${headers}" PARENT_SCOPE)
   set(mpi_libraries "${libraries}" PARENT_SCOPE)
   set(mpi_depends ${depends} PARENT_SCOPE)
@@ -80,4 +84,23 @@ function(_gpuguard_mpi_answers out key output)
   list(TRANSFORM answers REPLACE "^gpuguard-mpi ${key}=" "")
   list(TRANSFORM answers STRIP)
   set(${out} "${answers}" PARENT_SCOPE)
+endfunction()
+
+# Records as a fact each probe that <output> answers. A probe that crashed or hung stays unknown.
+function(_gpuguard_mpi_record_probes output)
+  _gpuguard_mpi_words(probes PROBE)
+  foreach(probe IN LISTS probes)
+    string(MAKE_C_IDENTIFIER "mpi_${probe}" key)
+    get_property(known GLOBAL PROPERTY _GPUGUARD_FACT_${key} SET)
+    if(output MATCHES "gpuguard-mpi ${probe}=defect")
+      _gpuguard_fact(${key} defect)
+    elseif(
+      output MATCHES "gpuguard-mpi ${probe}=ok"
+      AND NOT output MATCHES "${probe}=(crashed|stalled)"
+    )
+      _gpuguard_fact(${key} ok)
+    elseif(NOT known)
+      _gpuguard_fact(${key} unknown)
+    endif()
+  endforeach()
 endfunction()

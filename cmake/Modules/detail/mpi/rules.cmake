@@ -1,12 +1,13 @@
 # Applies the declared rules to the library. Reads mpi_implementation, mpi_version, mpi_name,
-# mpi_language, mpi_uses, and mpi_<word> for each trait and probe.
+# mpi_ucx_version, mpi_language, mpi_uses, and mpi_<word> for each trait and probe.
 
-function(_gpuguard_mpi_read_shipped_rules)
+# Reads the shipped rules of <implementation>, whose files are named after it.
+function(_gpuguard_mpi_read_shipped_rules implementation)
   set(_gpuguard_reading_shipped_rules ON)
   _gpuguard_root(root)
   # The brackets keep wildcards in the path literal.
   string(REGEX REPLACE "[][*?]" "[\\0]" root "${root}")
-  file(GLOB files "${root}/cmake/rules/*.cmake")
+  file(GLOB files "${root}/cmake/rules/${implementation}*.cmake")
   foreach(file IN LISTS files)
     include("${file}")
   endforeach()
@@ -21,6 +22,12 @@ function(_gpuguard_mpi_match_rule out)
     set(probed "${mpi_${rule_PROBE}}")
   endif()
   _gpuguard_in_ranges(in_range "${mpi_version}" ${rule_VERSIONS})
+  if(
+    probed STREQUAL "ok"
+    OR NOT (in_range OR probed STREQUAL "defect" OR rule_VERSIONS STREQUAL "")
+  )
+    return()
+  endif()
   _gpuguard_describe_ranges(ranges ${rule_VERSIONS})
   set(match yes)
   set(evidence "")
@@ -28,30 +35,24 @@ function(_gpuguard_mpi_match_rule out)
     set(evidence " Affected releases: ${ranges}.")
   endif()
 
-  if(probed STREQUAL "ok")
-    return()
-  elseif(probed STREQUAL "defect")
+  if(probed STREQUAL "defect")
     string(PREPEND evidence " A test program showed it here.")
   elseif(ranges STREQUAL "")
     set(match untested)
-  elseif(NOT in_range)
-    return()
   elseif(probed STREQUAL "unknown")
     string(APPEND evidence " This build could not be tested, and may carry a backported fix.")
-    if(mpi_language STREQUAL "Fortran")
-      # The Fortran probe leaves out the calls that only C can make.
+    if(mpi_language STREQUAL "Fortran" AND rule_PROBE STREQUAL "unsigned-long-minmax")
+      # Fortran has no unsigned type.
       set(match maybe)
     endif()
   endif()
 
   foreach(trait IN LISTS rule_WHEN)
-    if(mpi_${trait} STREQUAL "no")
+    if(probed STREQUAL "defect")
+      break()
+    elseif(mpi_${trait} STREQUAL "no")
       return()
-    elseif(
-      mpi_${trait} STREQUAL "unknown"
-      AND match STREQUAL "yes"
-      AND NOT probed STREQUAL "defect"
-    )
+    elseif(mpi_${trait} STREQUAL "unknown" AND match STREQUAL "yes")
       set(match maybe)
       string(APPEND evidence " Only ${trait} builds have it, and this one may not be one.")
     endif()
@@ -78,11 +79,22 @@ function(_gpuguard_mpi_rule_fix out)
   set(${out} "${fix}" PARENT_SCOPE)
 endfunction()
 
+# Offers the <name>=<value> entries that follow to the tests, unless warning <id> is ignored.
+function(_gpuguard_mpi_offer_workaround id)
+  _gpuguard_setting_covers(ignored IGNORE ${id})
+  if(NOT ignored AND ARGC GREATER 1)
+    set_property(GLOBAL APPEND PROPERTY _GPUGUARD_WORKAROUNDS ${ARGN})
+  endif()
+endfunction()
+
 # Reports rule <id> if it applies. Sets <out> to what it means for this project: pass, fail or unknown.
 function(_gpuguard_mpi_apply_rule out id)
   set(${out} pass PARENT_SCOPE)
   get_property(implementation GLOBAL PROPERTY _GPUGUARD_RULE_${id}_IMPLEMENTATION)
-  if(NOT implementation STREQUAL mpi_implementation)
+  if(implementation STREQUAL "ucx" AND NOT mpi_ucx_version STREQUAL "none")
+    set(mpi_version ${mpi_ucx_version})
+    set(mpi_name "UCX ${mpi_ucx_version}, which ${mpi_name} loads,")
+  elseif(NOT implementation STREQUAL mpi_implementation)
     return()
   endif()
   foreach(
@@ -112,11 +124,14 @@ function(_gpuguard_mpi_apply_rule out id)
   if(NOT relevant AND NOT rule_USES STREQUAL "")
     list(JOIN rule_USES " or " features)
     string(APPEND match_evidence " It matters only to projects that use ${features}.")
+  elseif(rule_SEVERITY STREQUAL "note")
+    # A note leaves the verdict alone.
   elseif(NOT match STREQUAL "yes")
     set(${out} unknown PARENT_SCOPE)
-  elseif(NOT rule_SEVERITY STREQUAL "note")
+  else()
     set(severity warning)
     set(${out} fail PARENT_SCOPE)
+    _gpuguard_mpi_offer_workaround(${id} ${rule_ENVIRONMENT})
   endif()
   if(match STREQUAL "untested")
     return()
@@ -136,7 +151,10 @@ function(_gpuguard_mpi_apply_rule out id)
 endfunction()
 
 function(_gpuguard_mpi_apply_rules)
-  _gpuguard_mpi_read_shipped_rules()
+  _gpuguard_mpi_read_shipped_rules(${mpi_implementation})
+  if(NOT mpi_ucx_version STREQUAL "none")
+    _gpuguard_mpi_read_shipped_rules(ucx)
+  endif()
   get_property(ids GLOBAL PROPERTY _GPUGUARD_RULES)
   set(results "")
   foreach(id IN LISTS ids)

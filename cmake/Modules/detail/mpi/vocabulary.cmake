@@ -9,10 +9,13 @@ function(_gpuguard_mpi_words out keyword)
     intel-mpi
     mvapich
     cray-mpich
+    ucx
   )
   set(
     USES
     gpu-buffers
+    gpu-reductions
+    memory-pools
     host-buffers
     io
     rma
@@ -24,9 +27,21 @@ function(_gpuguard_mpi_words out keyword)
     large-messages
   )
   # _gpuguard_mpi_inspect answers each of these.
-  set(WHEN cuda-aware arm64)
-  # try_compile/mpi_probe.c answers each of these with "ok" or "defect".
-  set(PROBE unsigned-long-minmax)
+  set(WHEN cuda-aware arm64 yaksa)
+  # try_compile/mpi_* answer each of these with "ok" or "defect".
+  set(
+    PROBE
+    unsigned-long-minmax
+    alltoallv-in-place
+    split-type-key
+    neighbor-periodic
+    ineighbor-periodic
+    bsend-init-stale
+    testall-hides-errors
+    io-seek-end
+    io-read-overlap
+    fortran-get-status
+  )
   set(SEVERITY note warning error)
   set(${out} "${${keyword}}" PARENT_SCOPE)
 endfunction()
