@@ -95,7 +95,7 @@ def truths(release: str, prefix: Path, work: Path) -> dict[str, bool]:
     found = {}
     for defect in DEFECTS:
         program = work / ("f" if defect == FORTRAN else "c")
-        command = (prefix / "bin/mpiexec", *flags, "-n", "2", program, defect)
+        command: list[str | Path] = [prefix / "bin/mpiexec", *flags, "-n", "2", program, defect]
         answers = re.findall(
             r"truth=(ok|defect)", run("timeout", "60", *command, cwd=work, check=False)
         )

@@ -35,9 +35,11 @@ def test_not_enough_slots(project, real_mpi, findings):
     assert findings(2, *real_mpi("openmpi-4.1.6")) == {}
     assert list(findings(3)) == [SLOTS]
     assert OLD in project.findings()[SLOTS]["fix"]
-    assert findings(3, setting=OLD) == {}
     # The launcher is asked about a spelling that GpuGuard does not know.
-    assert findings(3, setting="OMPI_MCA_rmaps_base_oversubscribe=true") == {}
+    project.configure(env={"OMPI_MCA_rmaps_base_oversubscribe": "true"})
+    assert SLOTS not in project.findings("warning", "note")
+    findings(3, setting=OLD)
+    assert SLOTS not in project.findings("warning", "note")
     assert findings(3, flags="MPIEXEC_FLAGS --oversubscribe") == {}
 
 

@@ -28,18 +28,24 @@ function(_gpuguard_read_range out range)
   endforeach()
 endfunction()
 
-# Sets <out> to whether <version> lies in any of the ranges that follow.
+# Sets <out> to whether <version> lies in any of the well-formed ranges that follow. This runs for
+# every rule on every configure, so it does without _gpuguard_read_range.
 function(_gpuguard_in_ranges out version)
-  set(inside OFF)
+  set(${out} ON PARENT_SCOPE)
   foreach(range IN LISTS ARGN)
-    _gpuguard_read_range(bounds "${range}")
-    if(NOT bounds_low STREQUAL "" AND version VERSION_LESS bounds_low)
-      continue()
-    elseif(bounds_high STREQUAL "" OR version ${bounds_test} bounds_high)
-      set(inside ON)
+    if(range MATCHES "^(.*)\\.\\.\\.(<?)(.*)$")
+      if(version VERSION_LESS "0${CMAKE_MATCH_1}")
+        continue()
+      elseif("${CMAKE_MATCH_3}" STREQUAL "" OR version VERSION_LESS "${CMAKE_MATCH_3}")
+        return()
+      elseif("${CMAKE_MATCH_2}" STREQUAL "" AND version VERSION_EQUAL "${CMAKE_MATCH_3}")
+        return()
+      endif()
+    elseif(range STREQUAL "all" OR version VERSION_EQUAL range)
+      return()
     endif()
   endforeach()
-  set(${out} ${inside} PARENT_SCOPE)
+  set(${out} OFF PARENT_SCOPE)
 endfunction()
 
 # Sets <out> to the ranges that follow, in words.

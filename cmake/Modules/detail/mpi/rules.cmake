@@ -14,20 +14,10 @@ function(_gpuguard_mpi_read_shipped_rules implementation)
 endfunction()
 
 # Sets <out> to whether the library has the defect in rule_*: yes, no, maybe (a note's worth of
-# suspicion) or untested; and <out>_evidence to a sentence on how that is known.
+# suspicion) or untested; and <out>_evidence to a sentence on how that is known. The caller has
+# ruled out a sound release, and holds the probe and its answer in `probe` and `probed`.
 function(_gpuguard_mpi_match_rule out)
   set(${out} no PARENT_SCOPE)
-  set(probed "")
-  if(NOT rule_PROBE STREQUAL "")
-    set(probed "${mpi_${rule_PROBE}}")
-  endif()
-  _gpuguard_in_ranges(in_range "${mpi_version}" ${rule_VERSIONS})
-  if(
-    probed STREQUAL "ok"
-    OR NOT (in_range OR probed STREQUAL "defect" OR rule_VERSIONS STREQUAL "")
-  )
-    return()
-  endif()
   _gpuguard_describe_ranges(ranges ${rule_VERSIONS})
   set(match yes)
   set(evidence "")
@@ -41,7 +31,7 @@ function(_gpuguard_mpi_match_rule out)
     set(match untested)
   elseif(probed STREQUAL "unknown")
     string(APPEND evidence " This build could not be tested, and may carry a backported fix.")
-    if(mpi_language STREQUAL "Fortran" AND rule_PROBE STREQUAL "unsigned-long-minmax")
+    if(mpi_language STREQUAL "Fortran" AND probe STREQUAL "unsigned-long-minmax")
       # Fortran has no unsigned type.
       set(match maybe)
     endif()
@@ -97,15 +87,31 @@ function(_gpuguard_mpi_apply_rule out id)
   elseif(NOT implementation STREQUAL mpi_implementation)
     return()
   endif()
+  # Most rules end here, so the other fields are read later.
+  get_property(probe GLOBAL PROPERTY _GPUGUARD_RULE_${id}_PROBE)
+  set(probed "")
+  if(probe)
+    set(probed "${mpi_${probe}}")
+  endif()
+  if(probed STREQUAL "ok")
+    return()
+  endif()
+  get_property(value GLOBAL PROPERTY _GPUGUARD_RULE_${id}_VERSIONS)
+  string(REPLACE "\;" ";" rule_VERSIONS "${value}")
+  _gpuguard_in_ranges(in_range "${mpi_version}" ${rule_VERSIONS})
+  if(NOT (in_range OR probed STREQUAL "defect" OR rule_VERSIONS STREQUAL ""))
+    return()
+  endif()
+
   foreach(
     field
     IN
-    ITEMS PROBE SEVERITY SYMPTOM WORKAROUND ENVIRONMENT SOURCE
+    ITEMS SEVERITY SYMPTOM WORKAROUND ENVIRONMENT SOURCE
   )
     get_property(value GLOBAL PROPERTY _GPUGUARD_RULE_${id}_${field})
     set(rule_${field} "${value}")
   endforeach()
-  foreach(field IN ITEMS VERSIONS WHEN USES FIXED_IN)
+  foreach(field IN ITEMS WHEN USES FIXED_IN)
     get_property(value GLOBAL PROPERTY _GPUGUARD_RULE_${id}_${field})
     string(REPLACE "\;" ";" rule_${field} "${value}")
   endforeach()

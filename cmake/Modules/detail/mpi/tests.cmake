@@ -24,28 +24,6 @@ function(_gpuguard_mpi_read_tests directory)
   set_property(DIRECTORY "${directory}" PROPERTY _GPUGUARD_MPI_TESTS_READ ON)
 endfunction()
 
-function(_gpuguard_mpi_read_tests_here)
-  _gpuguard_mpi_read_tests("${CMAKE_CURRENT_BINARY_DIR}")
-endfunction()
-
-# A variable_watch callback: a directory that names the launcher is about to add MPI tests.
-function(_gpuguard_mpi_on_launcher_use)
-  get_property(deferred DIRECTORY PROPERTY _GPUGUARD_MPI_TESTS_DEFERRED)
-  if(NOT deferred AND NOT CMAKE_CURRENT_BINARY_DIR STREQUAL CMAKE_BINARY_DIR)
-    set_property(DIRECTORY PROPERTY _GPUGUARD_MPI_TESTS_DEFERRED ON)
-    cmake_language(DEFER CALL _gpuguard_mpi_read_tests_here)
-  endif()
-endfunction()
-
-# An older CMake shows a test's properties only to its own directory, so they are read as each ends.
-function(_gpuguard_mpi_watch_tests)
-  get_property(watching GLOBAL PROPERTY _GPUGUARD_MPI_WATCHING)
-  if(CMAKE_VERSION VERSION_LESS 3.28 AND NOT watching)
-    set_property(GLOBAL PROPERTY _GPUGUARD_MPI_WATCHING ON)
-    variable_watch(MPIEXEC_EXECUTABLE _gpuguard_mpi_on_launcher_use)
-  endif()
-endfunction()
-
 # Sets <out> to the tests' settings, then this environment's values of the variables that follow, as
 # <name>=<value>; and <out>_complete to whether every test could be read.
 function(_gpuguard_mpi_test_settings out)
@@ -73,7 +51,8 @@ function(_gpuguard_mpi_test_settings out)
 endfunction()
 
 # Sets <out> to whether a list file or a preset matches <pattern>, in lower case. CMake does not
-# show a test's command, so this is the only sign of a flag there.
+# show a test's command, nor before 3.28 its properties in another directory, so this is the only
+# sign of what they hold.
 function(_gpuguard_mpi_project_mentions out pattern)
   set(${out} OFF PARENT_SCOPE)
   set(files "${CMAKE_SOURCE_DIR}/CMakePresets.json" "${CMAKE_SOURCE_DIR}/CMakeUserPresets.json")
@@ -81,8 +60,9 @@ function(_gpuguard_mpi_project_mentions out pattern)
   foreach(directory IN LISTS directories)
     get_property(source DIRECTORY "${directory}" PROPERTY SOURCE_DIR)
     string(REGEX REPLACE "[][*?]" "[\\0]" source "${source}")
-    file(GLOB found "${source}/CMakeLists.txt" "${source}/*.cmake" "${source}/cmake/*.cmake")
-    list(APPEND files ${found})
+    file(GLOB found "${source}/CMakeLists.txt" "${source}/*.cmake")
+    file(GLOB_RECURSE modules "${source}/[cC][mM]ake/*.cmake")
+    list(APPEND files ${found} ${modules})
   endforeach()
   foreach(file IN LISTS files)
     if(EXISTS "${file}" AND NOT IS_DIRECTORY "${file}")
