@@ -6,12 +6,19 @@ set(home "${CMAKE_INSTALL_DATADIR}/gpuguard")
 set(config "${CMAKE_INSTALL_DATADIR}/cmake/GpuGuard")
 set(config_to_modules ../../gpuguard/cmake/Modules)
 
-install(DIRECTORY cmake/Modules cmake/rules DESTINATION "${home}/cmake")
+install(DIRECTORY cmake/Modules cmake/doctor cmake/rules DESTINATION "${home}/cmake")
 # The companion's sources are for cross builds, which cannot use the installed program.
 install(DIRECTORY src try_compile DESTINATION "${home}")
 install(FILES LICENSE README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/gpuguard")
 
 if(TARGET gpuguard)
+  file(
+    RELATIVE_PATH
+    home_from_program
+    "${CMAKE_INSTALL_FULL_BINDIR}"
+    "${CMAKE_INSTALL_FULL_DATADIR}/gpuguard"
+  )
+  set_target_properties(gpuguard_core PROPERTIES HOME_FROM_PROGRAM "${home_from_program}")
   install(TARGETS gpuguard RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
   # The program looks for its allocation counter at this place relative to itself.
   cmake_path(SET counter NORMALIZE "${CMAKE_INSTALL_BINDIR}/../lib/gpuguard")

@@ -10,7 +10,13 @@ list(FILTER sources EXCLUDE REGEX "^counter/")
 add_library(gpuguard_core STATIC ${sources})
 target_compile_features(gpuguard_core PUBLIC cxx_std_17)
 target_compile_definitions(gpuguard_core PUBLIC GPUGUARD_VERSION="${PROJECT_VERSION}")
-target_compile_definitions(gpuguard_core PRIVATE GPUGUARD_LIBRARY_FROM_PROGRAM="../lib/gpuguard")
+target_compile_definitions(
+  gpuguard_core
+  PRIVATE
+    GPUGUARD_LIBRARY_FROM_PROGRAM="../lib/gpuguard"
+    GPUGUARD_HOME_FROM_PROGRAM="$<TARGET_PROPERTY:HOME_FROM_PROGRAM>"
+    GPUGUARD_SOURCE_HOME="${PROJECT_SOURCE_DIR}/.."
+)
 target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)

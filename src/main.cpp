@@ -15,13 +15,17 @@ constexpr const char* help = R"(Usage: gpuguard <command>
       `ctest --resource-spec-file`.
   budgets [<build directory>] [--write] [--file <file>]
       Show each test's declared and measured memory, and optionally write the budget file.
+  doctor [--json] [--uses <feature>,...] [-D<name>=<value>...]
+      Check this machine's CUDA and MPI, with no project.
+  inspect <file>
+      List the GPU images in an executable, library or archive, and say what can run them.
   --version
 )";
 
 int dispatch(const std::string& command, const Strings& arguments) {
   if (command == "run" && arguments.size() > 1)
     launch(arguments[0], Strings(arguments.begin() + 1, arguments.end()));
-  if (command == "rank" && !arguments.empty()) run_rank(arguments);
+  if (command == "rank" && arguments.size() > 2) run_rank(arguments);
   if (command == "keep-mps") return keep_mps_command(arguments);
   if (command == "begin") return begin_command(arguments);
   if (command == "plan") return plan_command(arguments);
@@ -32,6 +36,8 @@ int dispatch(const std::string& command, const Strings& arguments) {
   if (command == "--version")
     return write_all(STDOUT_FILENO, "gpuguard " GPUGUARD_VERSION "\n") ? 0 : 1;
   if (command == "budgets") return budgets_command(arguments);
+  if (command == "doctor") return doctor_command(arguments);
+  if (command == "inspect") return inspect_command(arguments);
   if (command == "devices") return devices_command(arguments);
   throw Error("unknown command '" + command + "'\n" + trim(help));
 }

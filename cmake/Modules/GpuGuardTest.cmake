@@ -39,6 +39,9 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   No other test shares its devices.
 ``NO_GPU``
   The test uses no GPU.
+``REQUIRES <capability>...``
+  The test is skipped without ``managed-memory``, ``concurrent-managed-access``, ``peer-access``,
+  ``memory-pools``, or a minimum architecture such as ``sm_80``.
 ``NO_MPS``
   The test runs outside MPS, for example because it faults on purpose.
 #]=======================================================================]

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "binary/bytes.hpp"
 #include "core/system.hpp"
 
@@ -66,6 +68,11 @@ std::vector<std::string_view> Elf::sections(std::string_view name) const {
     if (own_name == name) found.push_back(content);
   }
   return found;
+}
+
+bool Elf::has_section_starting(std::string_view prefix) const {
+  return std::any_of(sections_.begin(), sections_.end(),
+                     [&](const auto& section) { return starts_with(section.first, prefix); });
 }
 
 std::string_view Elf::first(std::string_view name) const {

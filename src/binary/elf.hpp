@@ -31,6 +31,7 @@ class Elf {
 
   // The content of each section of that name.
   std::vector<std::string_view> sections(std::string_view name) const;
+  bool has_section_starting(std::string_view prefix) const;
   Strings needed_libraries() const;
   Strings library_path() const;  // RPATH and RUNPATH
   bool imports(std::string_view symbol) const;

@@ -36,6 +36,8 @@ int plan_command(const Strings& arguments) {
   run.settings.validate();
   run.source_directory = list.build.text("source");
   run.build_directory = list.build.text("binary");
+  if (run.settings.is_on("APPLY_WORKAROUNDS", false))
+    run.workarounds = words(list.build.text("workarounds"), ";");
   std::vector<Record> notices;
   learn_about_tests(list, run, notices);
 

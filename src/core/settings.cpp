@@ -23,9 +23,9 @@ Error bad_setting(const std::string& name, const std::string& value, const std::
 }  // namespace
 
 Settings Settings::with_environment(Record configured) {
-  for (const char* name :
-       {"STRICT", "IGNORE", "SCHEDULER", "DEVICES", "DRIVER", "CONTEXT_MEMORY", "WAIT_TIMEOUT",
-        "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE", "COUNT_ALLOCATIONS", "MPS"}) {
+  for (const char* name : {"STRICT", "IGNORE", "SCHEDULER", "DEVICES", "DRIVER", "CONTEXT_MEMORY",
+                           "WAIT_TIMEOUT", "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE",
+                           "COUNT_ALLOCATIONS", "MPS", "APPLY_WORKAROUNDS"}) {
     const std::string value = trim(environment(std::string("GPUGUARD_") + name).value_or(""));
     if (!value.empty()) configured.set(name, value);
   }

@@ -165,4 +165,15 @@ Inventory detect_devices(const Settings& settings) {
   return inventory;
 }
 
+void detect_capabilities(std::vector<Device>& devices, const Settings& settings) {
+  if (devices.empty() || devices[0].source == Source::described) return;
+  const auto answer = in_child_process(ask_missing_capabilities, settings.probe_timeout());
+  for (const std::string& line : words(answer.value_or(""), "\n")) {
+    const Strings fields = words(line);
+    for (Device& device : devices) {
+      if (ends_with(device.id, fields[0])) device.lacks.assign(fields.begin() + 1, fields.end());
+    }
+  }
+}
+
 }  // namespace gpuguard

@@ -12,6 +12,9 @@ namespace gpuguard {
 // GPUGUARD_DEVICES if it is set; else NVML; else the driver. Throws for a malformed setting.
 Inventory detect_devices(const Settings& settings);
 
+// Fills in `lacks`. Described devices, and any that the driver does not show, lack nothing.
+void detect_capabilities(std::vector<Device>& devices, const Settings& settings);
+
 // The devices of a GPUGUARD_DEVICES value, which stand for the entries of `mask` in order.
 std::vector<Device> described_devices(const std::string& text,
                                       const std::optional<std::string>& mask);

@@ -9,7 +9,7 @@ namespace gpuguard {
 Record Device::record() const {
   Record record;
   record.set("device", id).set("token", token).set("name", name).set("arch", architecture);
-  record.set("total", total).set("free", free).set("mig", mig);
+  record.set("total", total).set("free", free).set("mig", mig).set("context", measured_context);
   return record.set("mode", static_cast<int>(mode)).set("source", static_cast<int>(source));
 }
 
@@ -21,6 +21,7 @@ Device Device::from(const Record& record) {
   device.architecture = static_cast<int>(record.integer("arch"));
   device.total = record.integer("total");
   device.free = record.integer("free");
+  device.measured_context = record.integer("context");
   device.mig = record.flag("mig");
   device.mode = static_cast<ComputeMode>(record.integer("mode"));
   device.source = static_cast<Source>(record.integer("source"));
@@ -54,6 +55,7 @@ Inventory Inventory::parse(const std::string& text) {
 
 Mib context_cost(const Device& device, const Settings& settings) {
   if (const auto chosen = settings.context_memory()) return *chosen;
+  if (device.measured_context > 0) return device.measured_context;
   // An H100 context is 526 MiB when empty and 676 MiB once cuFFT or the device heap is used. Much
   // of that is stack for every resident thread, so smaller cards pay less.
   constexpr Mib largest = 704;

@@ -27,6 +27,9 @@ struct Device {
   ComputeMode mode = ComputeMode::shared;
   bool mig = false;
   Source source = Source::described;
+  Mib measured_context = 0;  // by a probe at configure time; 0 if there was none
+  // Known to the planner only, and asked of the driver only if a test requires one.
+  std::vector<std::string> lacks;
 
   Record record() const;
   static Device from(const Record& record);

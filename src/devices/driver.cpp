@@ -9,7 +9,15 @@ namespace gpuguard {
 namespace {
 
 // From cuda.h.
-enum Attribute { integrated = 18, compute_mode = 20, capability_major = 75, capability_minor = 76 };
+enum Attribute {
+  integrated = 18,
+  compute_mode = 20,
+  capability_major = 75,
+  capability_minor = 76,
+  managed_memory = 83,
+  concurrent_managed = 89,
+  memory_pools = 115
+};
 constexpr int stub_library = 34;
 constexpr int no_device = 100;
 
@@ -106,6 +114,25 @@ Inventory ask_driver(const std::function<bool(const Device&)>& wants_free) {
     inventory.devices.push_back(device);
   }
   return inventory;
+}
+
+std::string ask_missing_capabilities() {
+  const Library cuda("libcuda.so.1");
+  int count = 0;
+  if (cuda.call("cuInit", 0U) != 0 || cuda.call("cuDeviceGetCount", &count) != 0) return "";
+  std::string text;
+  for (int handle = 0; handle < count; ++handle) {
+    text += uuid_of(cuda, handle).substr(4);
+    if (attribute(cuda, handle, managed_memory) == 0) text += " managed-memory";
+    if (attribute(cuda, handle, concurrent_managed) == 0) text += " concurrent-managed-access";
+    if (attribute(cuda, handle, memory_pools) == 0) text += " memory-pools";
+    int has_peer = 0;
+    for (int other = 0; other < count && has_peer == 0; ++other) {
+      if (other != handle) cuda.call("cuDeviceCanAccessPeer", &has_peer, handle, other);
+    }
+    text += has_peer != 0 ? "\n" : " peer-access\n";
+  }
+  return text;
 }
 
 }  // namespace gpuguard

@@ -15,4 +15,7 @@ Inventory ask_driver(const std::function<bool(const Device&)>& wants_free);
 // What an integrated GPU can have of the host's memory now.
 Mib available_host_memory();
 
+// For each visible device, "<UUID without its prefix> <capability that it lacks>..." on a line.
+std::string ask_missing_capabilities();
+
 }  // namespace gpuguard

@@ -26,6 +26,11 @@ bool matches(const Image& image, int architecture) {
 
 }  // namespace
 
+std::string Image::name() const {
+  return (ptx ? "compute_" : "sm_") + std::to_string(architecture) +
+         std::string(suffix != '\0', suffix);
+}
+
 std::vector<Image> parse_images(const std::string& text, int ptx_version) {
   std::vector<Image> images;
   for (const std::string& name : split(text, ',')) {

@@ -12,6 +12,8 @@ struct Image {
   int architecture = 0;
   char suffix = '\0';   // 'a', 'f' or none
   int ptx_version = 0;  // the CUDA version that a driver needs for this PTX; 0 if unknown
+
+  std::string name() const;
 };
 
 enum class Fit { runs, no_image, ptx_too_new };

@@ -119,14 +119,19 @@ class GuardedRun {
     fail_test("the test ran out of time");
   }
 
+  // NVML queries compete with the making of contexts, so ask often only while they are the sole
+  // source of a first measurement. A process can reach the driver without meeting the counter.
+  double sampling_interval(const Tally* tally) const {
+    if (devices_[0].source == Source::described) return 1;
+    if (tally && tally->used > 0) return 0.5;
+    return ticket_.is_measured ? 0.2 : 0.02;
+  }
+
   int supervise(const Strings& command, Meter& meter, Tally* tally, const MpsClient& mps) {
-    // NVML queries compete with the making of contexts, so ask often only where they are the
-    // sole source of a first measurement.
-    const bool is_described = devices_[0].source == Source::described;
-    const double interval = is_described ? 1 : tally || ticket_.is_measured ? 0.5 : 0.02;
     Supervisor supervisor(command, [&] { reservation_.hand_down(); });
     while (true) {
-      const double pause = std::clamp(deadline(mps) - monotonic_seconds(), 0.0, interval);
+      const double pause =
+          std::clamp(deadline(mps) - monotonic_seconds(), 0.0, sampling_interval(tally));
       if (const auto status = supervisor.wait(pause, [&] { mps.end_contexts(); })) return *status;
       if (monotonic_seconds() >= deadline(mps)) run_out_of_time(mps);
       if (tally && tally->must_wait && tally->used > 0) {

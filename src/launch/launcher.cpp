@@ -65,8 +65,12 @@ void launch(const std::string& scope, Strings command) {
 
     command.at(0) = locate(command.at(0), run);
     move_valgrind_to_test(scope, command);
+    for (const std::string& entry : run.workarounds) {
+      const size_t equals = entry.find('=');
+      setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 0);
+    }
     if (!ticket.run.empty()) prepare_mpi_launcher(command, run);
-    if (ticket.deal_ranks) command = with_ranks_dealt(command, run);
+    if (!ticket.devices.empty()) command = with_rank_step(command, run, ticket.deal_ranks);
     const Strings valgrind = take_valgrind_command();
     command.insert(command.begin(), valgrind.begin(), valgrind.end());
 

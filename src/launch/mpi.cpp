@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/system.hpp"
+#include "measure/counting.hpp"
 #include "run/command_line.hpp"
 
 namespace gpuguard {
@@ -25,6 +26,14 @@ std::string launcher_settings(const Strings& command, const std::string& launche
       text += " " + line.substr(0, line.find('#'));
   }
   return lower(text);
+}
+
+bool has_driver_beside(const std::string& launcher) {
+  const std::string prefix = launcher.substr(0, launcher.rfind("/bin/"));
+  for (const char* folder : {"/lib", "/lib64", "/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu"}) {
+    if (is_file(prefix + folder + "/libcuda.so.1")) return true;
+  }
+  return false;
 }
 
 void set_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
@@ -54,7 +63,8 @@ void prepare_mpi_launcher(const Strings& command, const Run& run) {
   }
 }
 
-Strings with_ranks_dealt(Strings command, const Run& run) {
+Strings with_rank_step(Strings command, const Run& run, bool deal_ranks) {
+  if (!deal_ranks && (run.driver_path.empty() || !has_driver_beside(command[0]))) return command;
   const bool has_several_programs = std::count(command.begin(), command.end(), ":") > 0;
   if (mpiexec_in(command) != command[0] || has_several_programs || may_leave_host(command))
     return command;
@@ -68,18 +78,22 @@ Strings with_ranks_dealt(Strings command, const Run& run) {
     if (!program || access(program->c_str(), X_OK) != 0) continue;
     command[i] = *program;
     command.insert(command.begin() + static_cast<std::ptrdiff_t>(i),
-                   {real_path("/proc/self/exe"), "rank"});
+                   {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
+                    run.directory + "/driver"});
     break;
   }
   return command;
 }
 
-void run_rank(const Strings& command) {
+void run_rank(const Strings& arguments) {
+  const Strings command(arguments.begin() + 2, arguments.end());
+  const auto path = environment(Tally::variable) ? path_with_counter(arguments[1]) : std::nullopt;
+  if (path) set_environment("LD_LIBRARY_PATH", *path);
   const Strings devices = words(environment("CUDA_VISIBLE_DEVICES").value_or(""), ",");
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
                            "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "PMI_RANK"}) {
     const auto rank = to_integer(environment(name).value_or(""));
-    if (!rank || devices.empty()) continue;
+    if (!rank || devices.empty() || arguments[0] != "deal") continue;
     set_environment("CUDA_VISIBLE_DEVICES", devices[*rank % devices.size()]);
     break;
   }

@@ -10,10 +10,12 @@ namespace gpuguard {
 // directory of its own. Whatever the user has set, by flag, variable or parameter file, stays.
 void prepare_mpi_launcher(const Strings& command, const Run& run);
 
-// Puts `gpuguard rank` between mpiexec and the program, where that place is clear.
-Strings with_ranks_dealt(Strings command, const Run& run);
+// Puts `gpuguard rank` between mpiexec and the program, if there is work for it and that place is
+// clear. It deals ranks over devices, and keeps the counter ahead of a driver in the library
+// directory that Open MPI puts first in each rank's search.
+Strings with_rank_step(Strings command, const Run& run, bool deal_ranks);
 
-// `gpuguard rank <command>`: narrows CUDA_VISIBLE_DEVICES to this rank's device, and runs it.
-[[noreturn]] void run_rank(const Strings& command);
+// `gpuguard rank <deal|keep> <counter's directory> <command>`
+[[noreturn]] void run_rank(const Strings& arguments);
 
 }  // namespace gpuguard

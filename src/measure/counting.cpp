@@ -45,20 +45,27 @@ std::string prepare_counting(const std::string& run_directory, const Inventory& 
   const std::string folder = run_directory + "/driver/";
   const bool linked = !driver.empty() && make_directories(folder) &&
                       symlink(driver.c_str(), (folder + driver_alias).c_str()) == 0 &&
-                      symlink(counter.c_str(), (folder + "libcuda.so.1").c_str()) == 0;
+                      symlink(counter.c_str(), (folder + "libcuda.so.1").c_str()) == 0 &&
+                      symlink(counter.c_str(), (folder + "libcuda.so").c_str()) == 0;
   return linked ? driver : "";
+}
+
+std::optional<std::string> path_with_counter(const std::string& folder) {
+  Strings path = split(environment("LD_LIBRARY_PATH").value_or(""), ':');
+  const auto first = std::find_if(path.begin(), path.end(), [&](const std::string& entry) {
+    return entry != folder && is_file((entry.empty() ? "." : entry) + "/libcuda.so.1");
+  });
+  if (first != path.end() &&
+      real_path(*first + "/libcuda.so.1") != real_path(folder + "/" + driver_alias))
+    return std::nullopt;
+  path.insert(first, folder);
+  return join(path, ":");
 }
 
 Counting::Counting(const Run& run, const Strings& command) {
   if (run.driver_path.empty() || uses_cuda_tool(command) || may_leave_host(command)) return;
-  // The counter goes just before the driver in the search. A test that picks another keeps it.
-  Strings path = split(environment("LD_LIBRARY_PATH").value_or(""), ':');
-  const auto first = std::find_if(path.begin(), path.end(), [](const std::string& folder) {
-    return is_file((folder.empty() ? "." : folder) + "/libcuda.so.1");
-  });
-  if (first != path.end() && real_path(*first + "/libcuda.so.1") != real_path(run.driver_path))
-    return;
-  path.insert(first, run.directory + "/driver");
+  const auto path = path_with_counter(run.directory + "/driver");
+  if (!path) return;
 
   const std::string name = "gpuguard-" + hash_text(host_name() + fixed(wall_seconds(), 9));
   memory_ = memory_file(name);
@@ -71,7 +78,7 @@ Counting::Counting(const Run& run, const Strings& command) {
   const std::string link =
       "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(memory_.get());
   set_environment(Tally::variable, link + " " + link_target(link));
-  set_environment("LD_LIBRARY_PATH", join(path, ":"));
+  set_environment("LD_LIBRARY_PATH", *path);
 }
 
 }  // namespace gpuguard

@@ -14,6 +14,10 @@ namespace gpuguard {
 std::string prepare_counting(const std::string& run_directory, const Inventory& inventory,
                              const Settings& settings);
 
+// LD_LIBRARY_PATH with the counter's `folder` just before the driver. Nothing if that path leads
+// to another driver, which the test then keeps.
+std::optional<std::string> path_with_counter(const std::string& folder);
+
 class Counting {
  public:
   // Sets the environment that the test will inherit, unless the counter could be in the way:

@@ -1,6 +1,9 @@
 #include "plan/knowledge.hpp"
 
+#include <algorithm>
+
 #include "core/system.hpp"
+#include "devices/detect.hpp"
 #include "plan/programs.hpp"
 #include "run/summary.hpp"
 
@@ -33,6 +36,22 @@ void learn_about_tests(TestList& list, const Run& run, std::vector<Record>& noti
     } else {
       store.drop(measurement);
     }
+  }
+}
+
+void learn_about_devices(const TestList& list, Run& run) {
+  for (const std::string& entry : words(list.build.text("contexts"), ";")) {
+    const Strings parts = split(entry, ':');
+    for (Device& device : run.devices) {
+      if (device.source == Source::described || to_integer(parts[0]) != device.architecture)
+        continue;
+      device.measured_context =
+          std::max(device.measured_context, to_integer(parts.back()).value_or(0));
+    }
+  }
+  if (std::any_of(list.tests.begin(), list.tests.end(),
+                  [](const Test& test) { return !test.needs.capabilities.empty(); })) {
+    detect_capabilities(run.devices, run.settings);
   }
 }
 

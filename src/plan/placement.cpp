@@ -1,7 +1,10 @@
 #include "plan/placement.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
+
+#include "plan/fitness.hpp"
 
 namespace gpuguard {
 namespace {
@@ -26,12 +29,13 @@ Ticket refused(const std::string& id, const std::string& reason) {
 }  // namespace
 
 Placer::Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Settings& settings,
-               std::string why_none, bool may_pool)
+               std::string why_none, bool may_pool, int driver)
     : devices_(std::move(devices)),
       budgets_(std::move(budgets)),
       load_(devices_.size()),
       why_none_(std::move(why_none)),
-      pooled_(may_pool) {
+      pooled_(may_pool),
+      driver_(driver) {
   for (const Device& device : devices_) contexts_.push_back(context_cost(device, settings));
 }
 
@@ -43,7 +47,9 @@ Demand Placer::demand(const Test& test, int nth, size_t position) const {
 bool Placer::can_pool(const std::vector<Test>& tests) const {
   if (devices_.size() < 2) return false;
   for (const Device& device : devices_) {
-    if (kind_of(device) != kind_of(devices_[0]) || device.mode != ComputeMode::shared) return false;
+    if (kind_of(device) != kind_of(devices_[0]) || device.mode != ComputeMode::shared ||
+        device.lacks != devices_[0].lacks)
+      return false;
   }
   const auto [least, most] = std::minmax_element(budgets_.begin(), budgets_.end());
   if (*least < *most - *most / 50) return false;
@@ -92,7 +98,7 @@ Ticket Placer::place_one(const Test& test) {
   const auto own_mask = test.own_environment("CUDA_VISIBLE_DEVICES");
   if (!test.needs.gpu || (own_mask && is_one_of(*own_mask, {"", "-1"}))) return ticket;
 
-  const std::vector<size_t> candidates = candidates_for(test);
+  std::vector<size_t> candidates = candidates_for(test);
   if (candidates.size() < static_cast<size_t>(test.needs.gpus)) {
     if (!test.needs.declared) return ticket;  // a guess skips no test
     std::string there =
@@ -105,6 +111,24 @@ Ticket Placer::place_one(const Test& test) {
     return refused("gpu-not-found",
                    "needs " + count_of(test.needs.gpus, "GPU") + ", and there " + there);
   }
+
+  // Keeps the candidates that pass, unless too few do.
+  const auto narrow = [&](const auto& passes) {
+    std::vector<size_t> kept;
+    std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(kept), passes);
+    if (kept.size() < static_cast<size_t>(test.needs.gpus)) return false;
+    candidates = kept;
+    return true;
+  };
+  if (!narrow([&](size_t i) { return !missing_capability(test, devices_[i]); })) {
+    for (const size_t i : candidates) {
+      if (const auto missing = missing_capability(test, devices_[i]))
+        return refused("cuda-capability-missing",
+                       "requires " + *missing + ", which " + devices_[i].label() + " lacks");
+    }
+  }
+  if (!steers_itself(test))
+    narrow([&](size_t i) { return !code_misfit(test, devices_[i], driver_); });
 
   if (is_known_to_need_no_gpu(test, devices_[candidates[0]])) {
     ticket.devices.assign(candidates.begin(), candidates.end());

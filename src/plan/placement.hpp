@@ -15,7 +15,7 @@ class Placer {
  public:
   // `why_none` explains an empty list of devices. `may_pool` allows CTest to pick devices.
   Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Settings& settings,
-         std::string why_none, bool may_pool);
+         std::string why_none, bool may_pool, int driver = 0);
 
   // A ticket for each test, in order.
   std::vector<Ticket> place(const std::vector<Test>& tests);
@@ -36,6 +36,7 @@ class Placer {
   std::vector<double> load_;
   std::string why_none_;
   bool pooled_;
+  int driver_;
 };
 
 }  // namespace gpuguard

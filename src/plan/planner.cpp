@@ -7,6 +7,8 @@
 #include "core/system.hpp"
 #include "measure/counting.hpp"
 #include "mps/service.hpp"
+#include "plan/fitness.hpp"
+#include "plan/knowledge.hpp"
 #include "plan/order.hpp"
 #include "plan/placement.hpp"
 #include "plan/pool.hpp"
@@ -116,6 +118,18 @@ int mps_clients(const Test& test, const Ticket& ticket, const Run& run) {
   return suits || run.mps == Mps::site ? clients : 0;
 }
 
+// The test still runs, outside strict mode: a skip would hide that the build is wrong.
+void check_code(const Test& test, Ticket& ticket, const Run& run, int driver,
+                std::vector<Record>& notices) {
+  if (ticket.devices.empty() || ticket.watch_only) return;
+  const auto misfit = code_misfit(test, run.devices[ticket.devices[0]], driver);
+  if (!misfit) return;
+  notices.push_back(notice(misfit->id, test.name, misfit->reason));
+  if (!run.settings.is_strict(misfit->id)) return;
+  ticket.refusal = misfit->id;
+  ticket.reason = misfit->reason;
+}
+
 void note_what_will_fail(const Test& test, const Ticket& ticket, const Run& run, bool has_summary,
                          std::vector<Record>& notices) {
   if (!ticket.refusal.empty() && !has_summary) {
@@ -155,6 +169,7 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
   const Pool pool = choose_pool(inventory, list.build.text("images"), list.build.text("ptx"));
   notices.insert(notices.end(), pool.notices.begin(), pool.notices.end());
   run.devices = pool.devices;
+  learn_about_devices(list, run);
   choose_mps(run, notices);
   const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
   const Company company = run.devices.empty() ? Company() : find_company(run, notices);
@@ -162,7 +177,7 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
   std::vector<Mib> budgets;
   for (const Device& device : run.devices) budgets.push_back(budget_of(device, claims));
   Placer placer(run.devices, scheme.budgets.value_or(budgets), run.settings, pool.why_none,
-                scheme.groups && !scheme.budgets);
+                scheme.groups && !scheme.budgets, inventory.driver);
   std::vector<Ticket> tickets = placer.place(list.tests);
   for (size_t i = 0; i < tickets.size(); ++i)
     tickets[i].clients = mps_clients(list.tests[i], tickets[i], run);
@@ -193,6 +208,7 @@ std::string plan_run(const TestList& list, const Invocation& invocation, const I
       properties = {{"RESOURCE_LOCK", lanes.locks(tickets[i], placer.budgets())}};
     }
     if (costs[i] > 0) properties.emplace_back("COST", fixed(costs[i], 3));
+    check_code(list.tests[i], tickets[i], run, inventory.driver, notices);
     script.guard(list.tests[i], tickets[i], properties,
                  company.has_other_runs || expects_wait(tickets[i], run, claims));
     note_what_will_fail(list.tests[i], tickets[i], run, invocation.has_summary, notices);

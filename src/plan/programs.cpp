@@ -105,6 +105,8 @@ const Programs::File& Programs::file(const std::string& path, const Strings& lib
     result.is_elf = true;
     result.has_cuda =
         !elf.sections(".nv_fatbin").empty() || !elf.sections("__nv_relfatbin").empty();
+    if (result.has_cuda)
+      result.code.insert(std::make_shared<GpuCode>(GpuCode{path, read_containers(mapped.bytes())}));
     // A static CUDA runtime opens the driver by this name.
     result.has_cuda = result.has_cuda || mentions(elf, "libcuda.so");
     const std::string real = real_path(path);
@@ -123,7 +125,11 @@ const Programs::File& Programs::file(const std::string& path, const Strings& lib
     for (const std::string& name : elf.needed_libraries()) {
       result.has_cuda |= is_gpu_library(name);
       if (is_gpu_library(name) || is_plumbing(name)) continue;
-      const File& library = file(find_library(name, directories), directories);
+      const std::string found = find_library(name, directories);
+      const File& library = file(found, directories);
+      // Another project's library may hold kernels that this test never calls.
+      if (starts_with(real_path(found), build_directory_))
+        result.code.insert(library.code.begin(), library.code.end());
       result.has_cuda |= library.has_cuda;
       result.runs_others |= library.runs_others;
       result.stamp = hash_text(result.stamp + library.stamp);
@@ -186,7 +192,11 @@ void Programs::examine(Test& test) {
   for (const char* key : {"ENVIRONMENT", "ENVIRONMENT_MODIFICATION"}) {
     if (test.has(key)) identity.push_back(join(test.properties.at(key), ";"));
   }
-  for (const std::string& program : programs) identity.push_back(file(program, library_path).stamp);
+  for (const std::string& program : programs) {
+    const File& examined = file(program, library_path);
+    identity.push_back(examined.stamp);
+    test.code.insert(test.code.end(), examined.code.begin(), examined.code.end());
+  }
   test.fingerprint = hash_text(join(identity, "\x1f"));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "plan/test_list.hpp"
@@ -21,7 +22,8 @@ class Programs {
     bool is_elf = false;
     bool has_cuda = false;     // it, or a library that it loads
     bool runs_others = false;  // it starts programs or loads plug-ins that we cannot see
-    std::string stamp;         // changes when it or one of those libraries is rebuilt
+    std::set<std::shared_ptr<const GpuCode>> code;
+    std::string stamp;  // changes when it or one of those libraries is rebuilt
   };
 
   const File& file(const std::string& path, const Strings& library_path);

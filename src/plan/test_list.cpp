@@ -14,6 +14,7 @@ Needs parse_needs(const std::string& text, const Strings& command) {
   needs.declared = fields.flag("declared");
   needs.gpu = fields.text("gpu") != "0";
   needs.mps = !fields.flag("no_mps");
+  needs.capabilities = words(fields.text("requires"), ":");
   needs.exclusive = fields.flag("exclusive");
   needs.gpus = std::max(1, static_cast<int>(fields.integer("gpus")));
   needs.ranks = fields.has("ranks") ? static_cast<int>(fields.integer("ranks"))

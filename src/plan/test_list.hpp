@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "binary/fatbin.hpp"
 #include "core/record.hpp"
 #include "core/size.hpp"
 #include "core/text.hpp"
@@ -22,6 +24,12 @@ struct Needs {
   std::optional<Size> memory;  // of one rank on each of its devices
   bool exclusive = false;
   bool mps = true;
+  Strings capabilities;
+};
+
+struct GpuCode {
+  std::string file;
+  std::vector<Container> containers;
 };
 
 struct Test {
@@ -37,6 +45,7 @@ struct Test {
   // Filled in by learn_about_tests.
   std::string program;  // where CTest would find it; empty if it is missing
   std::string fingerprint;
+  std::vector<std::shared_ptr<const GpuCode>> code;  // of its programs and their own libraries
   std::optional<Budget> budget;
   std::map<std::string, Measurement> measurements;  // by kind of GPU
 

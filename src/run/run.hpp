@@ -7,6 +7,7 @@
 
 #include "core/record.hpp"
 #include "core/settings.hpp"
+#include "core/text.hpp"
 #include "devices/device.hpp"
 
 namespace gpuguard {
@@ -24,6 +25,7 @@ struct Run {
   std::string scratch;        // a private directory with a short path, if tests start mpiexec
   Mps mps = Mps::none;
   std::string mps_control;  // the path of nvidia-cuda-mps-control
+  Strings workarounds;      // NAME=value, for tests that do not set NAME
   Settings settings;
   std::vector<Device> devices;
   bool own_spec = false;  // the CTEST_RESOURCE_GROUP_* variables are ours, not the project's

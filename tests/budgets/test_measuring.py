@@ -49,6 +49,22 @@ def test_a_later_short_run_does_not_inflate_the_figure(suite):
         assert suite.measured() == {"t": 300}
 
 
+def test_a_launcher_that_puts_the_driver_first_does_not_hide_allocations(suite, standin):
+    mpiexec = suite.write(
+        "mpi/bin/mpiexec",
+        f'#!/bin/sh\nshift 2\nLD_LIBRARY_PATH={suite.source}/mpi/lib:$LD_LIBRARY_PATH exec "$@"\n',
+    )
+    mpiexec.chmod(0o755)
+    (suite.source / "mpi/lib").symlink_to(standin)
+    suite.prepare(unknown(f"{mpiexec} -n 1 {suite.user} 2000 0")).ctest()
+    assert suite.measured() == {"t": 2100}
+
+
+def test_a_process_that_evades_the_counter_is_still_sampled(suite):
+    suite.prepare(unknown(f"env -u GPUGUARD_TALLY {suite.user} 2000 0.3")).ctest()
+    assert suite.measured() == {"t": 2100}
+
+
 def test_a_neighbour_is_not_put_down_to_the_test(suite):
     suite.prepare(suite.test("a", 1000, seconds=0.5) + suite.test("b", 3000, seconds=0.5))
     suite.ctest("-j2")

@@ -17,6 +17,7 @@ ADD = "gpuguard_add_test(NAME t COMMAND true {})"
         (ADD.format('GPU_MEMORY ""'), "GPU_MEMORY needs a value"),
         (ADD.format("GPUS"), "GPUS needs a value"),
         (ADD.format("GPUS 1 GPUS 2"), "GPUS is given twice"),
+        (ADD.format("REQUIRES magic"), "REQUIRES 'magic' is not a capability"),
         (ADD.format("GPUS 0"), "GPUS is '0'"),
         (ADD.format("RANKS -2"), "RANKS is '-2'"),
         (ADD.format("RANKS 99999999999999999999999"), "RANKS is '9999"),

@@ -62,6 +62,23 @@ def test_ranks_are_dealt_over_the_gpus(suite, mpi):
     assert launch(suite, mpi, mask, "RANKS 2 GPUS 3 GPU_MEMORY 1M") == ["0,1,2"] * 2
 
 
+def test_workarounds_are_applied_only_when_asked_and_never_over_the_user(suite):
+    suite.lists(
+        """
+        find_package(MPI REQUIRED)
+        gpuguard_check_mpi()
+        foreach(mpi openmpi mpich)
+          gpuguard_known_issue(ID site-${mpi} IMPLEMENTATION ${mpi} VERSIONS all SYMPTOM s ENVIRONMENT CURE=yes SOURCE x)
+        endforeach()
+        gpuguard_add_test(NAME t COMMAND sh -c "echo got $CURE." NO_GPU)
+        """,
+        "C",
+    ).configure()
+    apply = {"GPUGUARD_APPLY_WORKAROUNDS": "ON"}
+    for env, seen in [({}, ""), (apply, "yes"), (apply | {"CURE": "mine"}, "mine")]:
+        assert f"1: got {seen}." in suite.ctest("-V", env=env).stdout
+
+
 def test_large_and_long_tests_start_first_in_a_parallel_run(suite):
     suite.prepare(
         suite.many(8, 1000, seconds=0)

@@ -21,7 +21,6 @@ def findings(project):
         project.write(
             "tests/CMakeLists.txt",
             f"gpuguard_add_test(NAME t COMMAND true RANKS {ranks} NO_GPU {flags})\n"
-            f"set_property(GLOBAL APPEND PROPERTY _GPUGUARD_TEST_RANKS {ranks})\n"
             f'set_tests_properties(t PROPERTIES ENVIRONMENT "{setting}")\n',
         )
         project.configure(*options, f"-DMPIEXEC_PREFLAGS=--hostfile;{hosts}")

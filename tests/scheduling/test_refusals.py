@@ -39,6 +39,23 @@ def test_strict_mode_fails_instead(refused, finding):
     refused.ctest(env={"GPUGUARD_STRICT": "some-other-id"})
 
 
+def test_a_test_is_skipped_only_without_its_capability(suite):
+    needs = {"met": "managed-memory 8.7", "old": "sm_90", "alone": "peer-access"}
+    needs["shared"] = "memory-pools concurrent-managed-access"
+    suite.gpus("arch=87,integrated").prepare(
+        "".join(
+            f"gpuguard_add_test(NAME {n} COMMAND true REQUIRES {r})\n" for n, r in needs.items()
+        )
+    )
+    result = suite.ctest()
+    assert [name for name, verdict in result.verdicts.items() if verdict == "Passed"] == ["met"]
+    assert (
+        "cuda-capability-missing: shared: skipped: requires concurrent-managed-access"
+        in result.stdout
+    )
+    assert set(suite.ctest(env={"GPUGUARD_DEVICES": "80:8G,90:8G"}).verdicts.values()) == {"Passed"}
+
+
 def test_the_environment_wins_over_the_cache(refused):
     refused.gpus("").configure("-DGPUGUARD_STRICT=ON")
     refused.ctest(ok=False)

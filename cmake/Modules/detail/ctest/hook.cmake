@@ -13,7 +13,7 @@ function(_gpuguard_want_ctest_hook)
     JOIN " "
     names
     "STRICT IGNORE SCHEDULER CONTEXT_MEMORY WAIT_TIMEOUT PROBE_TIMEOUT"
-    "STATE_DIR BUDGETS ENFORCE COUNT_ALLOCATIONS MPS"
+    "STATE_DIR BUDGETS ENFORCE COUNT_ALLOCATIONS MPS APPLY_WORKAROUNDS"
   )
   separate_arguments(names)
   set_property(GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS ENABLE ${names})
@@ -103,6 +103,8 @@ endfunction()
 function(_gpuguard_describe_build out companion)
   _gpuguard_version(version)
   _gpuguard_distinct(images _GPUGUARD_IMAGE_SETS)
+  _gpuguard_distinct(contexts _GPUGUARD_CONTEXT_COSTS)
+  _gpuguard_distinct(workarounds _GPUGUARD_WORKAROUNDS)
   get_property(ptx GLOBAL PROPERTY _GPUGUARD_PTX_VERSION)
   set(source "${CMAKE_SOURCE_DIR}")
   set(binary "${CMAKE_BINARY_DIR}")
@@ -115,7 +117,18 @@ function(_gpuguard_describe_build out companion)
   foreach(
     name
     IN
-    ITEMS version companion source binary images ptx every_test uses_cuda enabled
+    ITEMS
+      version
+      companion
+      source
+      binary
+      images
+      ptx
+      contexts
+      workarounds
+      every_test
+      uses_cuda
+      enabled
   )
     _gpuguard_cmake_string(value "${${name}}")
     string(APPEND code "  _gpuguard_configured(build ${name} ${value})\n")

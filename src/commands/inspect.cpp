@@ -1,0 +1,99 @@
+// `gpuguard inspect`: the GPU images in a file, and what can run them.
+#include <algorithm>
+#include <set>
+
+#include "binary/elf.hpp"
+#include "binary/fatbin.hpp"
+#include "commands/commands.hpp"
+#include "commands/options.hpp"
+#include "core/error.hpp"
+#include "core/system.hpp"
+#include "devices/detect.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::string list_images(const std::vector<Container>& containers) {
+  std::vector<Strings> rows = {{"Unit", "Images"}};
+  for (const Container& container : containers) {
+    Strings names;
+    for (const Image& image : container.images) names.push_back(image.name());
+    for (const int architecture : container.link_inputs)
+      names.push_back("lto_" + std::to_string(architecture));
+    const std::string remark = container.relocatable   ? "(relocatable)"
+                               : container.has_kernels ? ""
+                                                       : "(no kernels)";
+    rows.push_back({container.member.empty() ? std::to_string(rows.size()) : container.member,
+                    join(names, " "), remark});
+  }
+  return table(rows);
+}
+
+// Known architectures, grouped by the oldest driver that loads every unit on them.
+std::string list_architectures(const std::vector<Container>& containers) {
+  std::set<int> architectures = {50, 52, 53, 60, 61,  62,  70,  72,  75, 80,
+                                 86, 87, 89, 90, 100, 103, 110, 120, 121};
+  std::set<int> drivers = {1};  // too old for any PTX
+  for (const Container& container : containers) {
+    for (const Image& image : container.images) {
+      architectures.insert(image.architecture);
+      if (image.ptx) drivers.insert(image.ptx_version);
+    }
+  }
+  std::map<std::string, Strings> groups;
+  for (const int architecture : architectures) {
+    const auto oldest = std::find_if(drivers.begin(), drivers.end(), [&](int driver) {
+      const Coverage covered = coverage(containers, architecture, driver);
+      return covered.fitting > 0 && covered.no_image + covered.ptx_too_new == 0;
+    });
+    if (oldest != drivers.end()) {
+      groups[*oldest == 1 ? "Runs as machine code on"
+                          : "Runs through PTX, with a driver for CUDA " +
+                                cuda_version_text(*oldest) + " or later, on"]
+          .push_back(std::to_string(architecture));
+    } else if (coverage(containers, architecture, 0).fitting > 0) {
+      groups["Some units run on"].push_back(std::to_string(architecture));
+    }
+  }
+  std::string text;
+  for (const auto& [heading, members] : groups) text += heading + ": " + join(members, " ") + "\n";
+  return text;
+}
+
+}  // namespace
+
+int inspect_command(const Strings& arguments) {
+  const std::string usage = "gpuguard inspect <executable, library or archive>";
+  const Options options = parse_options(arguments, {}, 1, usage);
+  if (options.operands.empty()) throw bad_input("inspect needs a file", usage);
+  const std::string& path = options.operands[0];
+  if (access(path.c_str(), R_OK) != 0) throw system_error("cannot read " + path);
+  std::vector<Container> containers;
+  try {
+    containers = read_containers(MappedFile(path).bytes());
+  } catch (const Error& error) {
+    throw Error("cannot inspect " + path + ": " + error.what());
+  }
+  if (containers.empty())
+    return write_all(STDOUT_FILENO, path + " holds no GPU code of its own.\n") ? 0 : 1;
+
+  std::string text = list_images(containers) + "\n" + list_architectures(containers);
+  bool runs = true;
+  const Inventory inventory = detect_devices(Settings::with_environment());
+  for (const Device& device : inventory.devices) {
+    const Coverage covered = coverage(containers, device.architecture, inventory.driver);
+    const int unfit = covered.no_image + covered.ptx_too_new;
+    runs &= unfit == 0;
+    text += device.label() + ": " +
+            (unfit == 0 ? "runs"
+                        : std::string(covered.no_image > 0 ? "cuda-arch-missing: "
+                                                           : "cuda-ptx-too-new: ") +
+                              std::to_string(unfit) + " of " +
+                              count_of(unfit + covered.fitting, "unit") + " cannot be loaded") +
+            "\n";
+  }
+  write_all(STDOUT_FILENO, text);
+  return runs ? 0 : 1;
+}
+
+}  // namespace gpuguard
