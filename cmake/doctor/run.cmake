@@ -3,7 +3,7 @@
 # to explain it.
 cmake_policy(VERSION 3.22...4.4)
 
-file(STRINGS "${work}/definitions" definitions)
+file(STRINGS "${work}/definitions" definitions ENCODING UTF-8)
 execute_process(
   COMMAND "${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}" -B "${work}/build" ${definitions}
   RESULT_VARIABLE failed

@@ -43,8 +43,9 @@ int plan_command(const Strings& arguments) {
 
   const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),
                                      [](const Test& test) { return test.needs.gpu; });
-  const Invocation invocation = read_invocation(
-      read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"), list.build.text("source"));
+  const Invocation invocation =
+      read_invocation(read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"),
+                      list.build.text("source"), list.build.has("open_level"));
   try {
     if (needs_gpu && !invocation.lists_only)
       Ledger(Ledger::path(run.settings)).announce_run(run.ctest);

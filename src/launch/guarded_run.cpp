@@ -50,7 +50,7 @@ class GuardedRun {
     const int status = supervise(command, meter, tally, mps);
     const bool passed = succeeded(status);
     // A test that passes may mean to leave a server behind; one that fails leaves only strays.
-    if (!passed) end_processes(mps);
+    if (!passed && !(ticket_.passes_by_output && WIFEXITED(status))) end_processes(mps);
     reservation_.release();
     run_.note(event("end")
                   .set("status", status)
@@ -144,8 +144,7 @@ class GuardedRun {
   }
 
   bool succeeded(int status) const {
-    return WIFEXITED(status) &&
-           (ticket_.passes_by_output || (WEXITSTATUS(status) != 0) == ticket_.will_fail);
+    return WIFEXITED(status) && (WEXITSTATUS(status) != 0) == ticket_.will_fail;
   }
 
   const Ticket& ticket_;

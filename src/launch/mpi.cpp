@@ -56,7 +56,9 @@ void prepare_mpi_launcher(const Strings& command, const Run& run) {
     set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
   }
   const std::string directory = run.scratch + "/" + std::to_string(getpid());
-  if (!run.scratch.empty() && !mentions({"tmpdir"}) && !may_leave_host(command) &&
+  const bool is_in_tmpdir =
+      !run.scratch.empty() && starts_with(run.scratch, environment("TMPDIR").value_or(""));
+  if (is_in_tmpdir && !mentions({"tmpdir"}) && !may_leave_host(command) &&
       make_directories(directory)) {
     set_default("OMPI_MCA_orte_tmpdir_base", directory);
     set_default("PRTE_MCA_prte_tmpdir_base", directory);
@@ -64,24 +66,18 @@ void prepare_mpi_launcher(const Strings& command, const Run& run) {
 }
 
 Strings with_rank_step(Strings command, const Run& run, bool deal_ranks) {
+  const auto position = launched_program(command);
+  if (!position || may_leave_host(command)) return command;
   if (!deal_ranks && (run.driver_path.empty() || !has_driver_beside(command[0]))) return command;
-  const bool has_several_programs = std::count(command.begin(), command.end(), ":") > 0;
-  if (mpiexec_in(command) != command[0] || has_several_programs || may_leave_host(command))
-    return command;
-  for (size_t i = 1; i < command.size(); ++i) {
-    // A bare word after an option is that option's value, whatever program has the same name.
-    const bool is_value = starts_with(command[i - 1], "-") && !contains(command[i], "/");
-    const bool is_second_value =
-        i > 2 && contains(command[i - 2], "mca") && starts_with(command[i - 2], "-");
-    if (is_value || is_second_value || starts_with(command[i], "-")) continue;
-    const auto program = find_executable(command[i], ".", "", run.search_path);
-    if (!program || access(program->c_str(), X_OK) != 0) continue;
-    command[i] = *program;
-    command.insert(command.begin() + static_cast<std::ptrdiff_t>(i),
-                   {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
-                    run.directory + "/driver"});
-    break;
-  }
+  // mpiexec looks in the test's PATH and then in its directory. What is missing is its to report.
+  const std::string& name = command[*position];
+  auto program = find_executable(name, "/nonexistent", "", environment("PATH").value_or(""));
+  if (!program && is_file(name)) program = "./" + name;
+  if (!program || access(program->c_str(), X_OK) != 0) return command;
+  command[*position] = *program;
+  command.insert(command.begin() + static_cast<std::ptrdiff_t>(*position),
+                 {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
+                  run.directory + "/driver"});
   return command;
 }
 

@@ -33,7 +33,7 @@ std::string record_measurement(const Ticket& ticket, const Run& run, const Meter
   }
   if (ticket.is_guess && ticket.bind && run.devices.size() > 1 && !measurement.complete) {
     run.note(notice("gpu-one-visible", ticket.test,
-                    "failed with one GPU visible; its next run gets all of them"));
+                    "did not pass with one GPU visible; its next run gets all of them"));
   }
   if (!is_over) return "";
   std::string figures = std::string(was_refused ? "was refused " : "took ") +

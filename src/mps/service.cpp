@@ -97,6 +97,13 @@ void keep_private_mps(const Run& run) {
   for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&stops, signal);
   sigprocmask(SIG_BLOCK, &stops, nullptr);
 
+  // The daemon's settings reach every client, so they must not be the first test's.
+  const Strings inherited = read_arguments("/proc/" + std::to_string(run.ctest) + "/environ");
+  if (!inherited.empty()) clearenv();
+  for (const std::string& entry : inherited) {
+    set_environment(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+  }
+
   // MPS renumbers the devices that its daemon sees, so both sides name them by UUID.
   Strings uuids;
   for (const Device& device : run.devices) uuids.push_back(device.id);

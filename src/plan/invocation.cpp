@@ -30,7 +30,8 @@ bool script_may_have_spec(const std::string& argument) {
 
 }  // namespace
 
-Invocation read_invocation(const Strings& arguments, const std::string& source_directory) {
+Invocation read_invocation(const Strings& arguments, const std::string& source_directory,
+                           bool has_open_level) {
   Invocation invocation;
   bool is_scripted = false;
   std::optional<std::string> jobs = environment("CTEST_PARALLEL_LEVEL");
@@ -60,10 +61,10 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
       invocation.may_have_spec = true;
     }
   }
-  // With no number, or with 0, CTest takes at least every processor.
   const std::int64_t stated = jobs ? to_integer(*jobs).value_or(0) : 1;
-  invocation.jobs = static_cast<int>(stated > 0 ? std::min<std::int64_t>(stated, 1 << 20)
-                                                : std::max(sysconf(_SC_NPROCESSORS_ONLN), 2L));
+  const long open_level = has_open_level ? std::max(sysconf(_SC_NPROCESSORS_ONLN), 2L) : 1;
+  invocation.jobs =
+      static_cast<int>(stated > 0 ? std::min<std::int64_t>(stated, 1 << 20) : open_level);
   const auto custom =
       read_file(is_file("CTestCustom.cmake") ? "CTestCustom.cmake" : "CTestCustom.ctest");
   invocation.has_summary = contains(custom.value_or(""), "gpuguard/summary.cmake");

@@ -16,6 +16,8 @@ struct Invocation {
   double timeout = 0;          // of tests with no TIMEOUT; 0 if there is none, or it is unknown
 };
 
-Invocation read_invocation(const Strings& arguments, const std::string& source_directory);
+// `has_open_level`: this CTest takes a missing or zero level for all processors, and not for one.
+Invocation read_invocation(const Strings& arguments, const std::string& source_directory,
+                           bool has_open_level);
 
 }  // namespace gpuguard

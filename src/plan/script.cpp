@@ -34,7 +34,8 @@ void Script::allow_for_waiting(const Test& test, bool expects_wait, Ticket& tick
   const double timeout =
       test.has("TIMEOUT") ? to_number(test.property("TIMEOUT")).value_or(0) : invocation_.timeout;
   ticket.wait_limit = run_.settings.wait_timeout();
-  ticket.timeout = timeout;
+  // The test's own match may give it another limit at any time.
+  ticket.timeout = test.has("TIMEOUT_AFTER_MATCH") ? 0 : timeout;
   if (timeout <= 0) return;
 
   bool is_harmless = !test.has("TIMEOUT_AFTER_MATCH") && !test.name_is_shared && !ticket.watch_only;

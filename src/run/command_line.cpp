@@ -186,4 +186,26 @@ std::optional<std::string> mpiexec_in(const Strings& command) {
   return std::nullopt;
 }
 
+std::optional<size_t> launched_program(const Strings& command) {
+  if (std::count(command.begin(), command.end(), ":") > 0) return std::nullopt;
+  size_t i = 0;
+  while (i < command.size() && launcher_at(command, i) != Launcher::mpiexec) ++i;
+  for (++i; i < command.size(); ++i) {
+    if (!starts_with(command[i], "-")) return i;
+    const std::string option = command[i].substr(starts_with(command[i], "--") ? 2 : 1);
+    if (is_one_of(option, {"mca", "gmca", "prtemca", "pmixmca", "env", "genv"})) {
+      i += 2;
+    } else if (is_one_of(option, {"n", "np", "c", "N", "ppn", "npernode", "x", "map-by", "bind-to",
+                                  "rank-by", "timeout", "launcher"})) {
+      i += 1;
+    } else if (!contains(option, "=") &&
+               !is_one_of(option,
+                          {"oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "tag-output",
+                           "report-bindings", "q", "quiet", "l", "prepend-rank", "genvall"})) {
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace gpuguard

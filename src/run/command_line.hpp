@@ -27,4 +27,8 @@ std::optional<std::string> mpiexec_in(const Strings& command);
 // Whether the test runs under a CUDA debugger, sanitizer or profiler.
 bool uses_cuda_tool(const Strings& command);
 
+// Where in the command the one program that mpiexec starts is named. Nothing if that is in doubt:
+// after an option that is not known, with several programs, or inside a shell string.
+std::optional<size_t> launched_program(const Strings& command);
+
 }  // namespace gpuguard

@@ -15,6 +15,14 @@ namespace {
 
 constexpr size_t runs_kept = 4;
 
+void remove_scratch_of(const std::string& directory) {
+  try {
+    Run::load(directory).remove_scratch();
+  } catch (const Error&) {
+    // It ended before it was planned.
+  }
+}
+
 void remove_old_runs(const std::string& runs) {
   std::vector<std::pair<time_t, std::string>> ended;
   const std::string prefix = host_name() + "-";
@@ -23,11 +31,7 @@ void remove_old_runs(const std::string& runs) {
         starts_with(name, prefix) ? to_integer(name.substr(prefix.size())) : std::nullopt;
     if (!pid || kill(static_cast<pid_t>(*pid), 0) == 0 || errno != ESRCH) continue;
     const std::string path = runs + "/" + name;
-    try {
-      Run::load(path).remove_scratch();
-    } catch (const Error&) {
-      // It ended before it was planned.
-    }
+    remove_scratch_of(path);
     struct stat journal {};
     if (stat((path + "/journal").c_str(), &journal) == 0) {
       ended.emplace_back(journal.st_mtime, path);
@@ -117,6 +121,7 @@ std::string run_directory(const std::string& runs, int pid) {
 std::string begin_run(const std::string& runs, int pid) {
   remove_old_runs(runs);
   std::string directory = run_directory(runs, pid);
+  remove_scratch_of(directory);  // a script can start several runs in one process
   remove_tree(directory);
   if (!make_directories(directory) || access(directory.c_str(), W_OK) != 0) {
     throw system_error("cannot write to " + directory);

@@ -103,6 +103,14 @@ def test_a_failed_run_never_lowers_or_completes_a_measurement(suite, ending):
     assert suite.measured() == {"t": 2000}
 
 
+def test_an_early_exit_of_a_test_judged_by_its_output_completes_nothing(suite):
+    suite.prepare(
+        unknown(f'sh -c "{suite.user} 10 0; exit 1"')
+        + "set_tests_properties(t PROPERTIES PASS_REGULAR_EXPRESSION good)"
+    ).ctest(ok=False)
+    assert suite.reserved() == {"t": 8000}
+
+
 @pytest.mark.parametrize("size, env", [("40%", {}), ("80%", SAMPLED)])
 def test_a_pool_keeps_the_card_to_itself(suite, size, env):
     suite.prepare(

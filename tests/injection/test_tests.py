@@ -88,7 +88,7 @@ def test_a_test_that_fails_on_one_gpu_gets_all_of_them(suite):
         suite.gpus("mib=8000", "mib=8000"),
         f"add_test(two {suite.user} 100 0 1 2)\nadd_test(one {suite.user} 1 0)",
     )
-    assert "gpuguard: gpu-one-visible: two: failed" in suite.ctest(ok=False).stdout
+    assert "gpuguard: gpu-one-visible: two: did not pass" in suite.ctest(ok=False).stdout
     for _ in range(2):
         assert "gpuguard" not in suite.ctest().output
     suite.budgets("--write")

@@ -92,3 +92,7 @@ def test_large_and_long_tests_start_first_in_a_parallel_run(suite):
     assert order("-j2")[0] == "large"
     assert order("-j2")[0] == "long"
     assert order()[0] == "t0"
+    suite.use_cmake("cmake-3.25")
+    assert order("-j0")[0] == "t0"
+    suite.use_cmake("cmake-newest")
+    assert order("-j0")[0] != "t0"

@@ -93,6 +93,14 @@ def test_without_mps_the_run_goes_on_and_says_so(mps, env, reason):
     assert reason in output
 
 
+def test_a_tests_own_settings_stay_its_own(mps):
+    mps.prepare(
+        'gpuguard_add_test(NAME t COMMAND sh -c "echo ready; sleep 1.5")\n'
+        'set_tests_properties(t PROPERTIES TIMEOUT 1 TIMEOUT_AFTER_MATCH "60;ready" ENVIRONMENT CUDA_MPS_OWN=1)'
+    ).ctest()
+    assert "CUDA_MPS_OWN" not in (mps.accounts / "mps.environment").read_text()
+
+
 def test_the_client_limit_holds(mps):
     mps.gpus("mib=80000").prepare(mps.many(4, 0, seconds=0.6, ranks=20)).ctest("-j99")
     assert 20 < mps.use()[0].processes <= 48

@@ -1,8 +1,10 @@
 """Which devices are found, and which of them a test is given."""
 
 import re
+import shutil
 
 import pytest
+from harness import missing
 
 UUID = "{}-a{}abcdef-0000-1111-2222-333344445555"
 SHOW_MASK = 'gpuguard_add_test(NAME show COMMAND sh -c "echo mask=$CUDA_VISIBLE_DEVICES." {})\n'
@@ -121,6 +123,8 @@ def test_a_test_keeps_a_mask_of_its_own(suite):
 
 @pytest.mark.parametrize("architectures, used", [("80-real", [1]), ("80", [0, 1]), ("100", [0, 1])])
 def test_cards_that_the_build_cannot_use_stay_out_of_the_pool(suite, architectures, used):
+    if not shutil.which("nvcc"):
+        missing("nvcc")
     suite.write("kernel.cu", "__global__ void kernel() {}\n")
     suite.gpus("arch=90", "arch=80").lists(
         "gpuguard_check_cuda()\nadd_library(kernel kernel.cu)\n" + suite.many(4, 5000), "CUDA"

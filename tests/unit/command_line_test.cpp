@@ -38,6 +38,14 @@ TEST(Ranks, AreReadFromEveryLauncher) {
   }
 }
 
+TEST(LaunchedProgram, IsFoundOnlyWhereItIsCertain) {
+  EXPECT_EQ(launched_program(words("mpiexec -n 2 --oversubscribe sh /bin/true")), 4U);
+  EXPECT_EQ(launched_program(words("env A=1 mpirun --mca btl self -x A ./a")), 8U);
+  for (const char* doubtful : {"mpiexec --new sh /bin/true", "mpiexec -n 1 a : b", "srun a", "a"}) {
+    EXPECT_EQ(launched_program(words(doubtful)), std::nullopt) << doubtful;
+  }
+}
+
 TEST(Ranks, InAShellStringAreThoseOfItsLargestStep) {
   EXPECT_EQ(launched_ranks({"sh", "-c", "mpirun -n 2 ./a && mpirun -n 6 ./b"}), 6);
 }
