@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from common import Environment, print_heading, print_row
@@ -60,7 +60,8 @@ def measure(build: Path, name: str, jobs: int, logs: Path) -> tuple[float, int, 
     with subprocess.Popen(query, stdout=(logs / "memory").open("w")) as sampler:
         start = time.perf_counter()
         try:
-            with mps_by_hand() if name == "by-hand" else nullcontext({}) as extra:
+            with ExitStack() as stack:
+                extra = stack.enter_context(mps_by_hand()) if name == "by-hand" else {}
                 output = subprocess.run(
                     [
                         "ctest",
