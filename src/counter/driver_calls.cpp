@@ -26,11 +26,11 @@ void* exported(const char* symbol) {
   return driver ? dlsym(driver, symbol) : nullptr;
 }
 
-// Calls the driver's function of the same name as the wrapper that this stands in.
-#define FORWARD(...)                                                                \
-  [&, symbol = __func__] {                                                          \
+// A function object that calls the driver's own `symbol`.
+#define FORWARD(symbol, ...)                                                        \
+  [&] {                                                                             \
     static std::atomic<void*> driver_function{nullptr};                             \
-    if (!driver_function) driver_function = exported(symbol);                       \
+    if (!driver_function) driver_function = exported(#symbol);                      \
     return driver_function ? call(driver_function.load(), __VA_ARGS__) : not_found; \
   }
 
@@ -72,85 +72,89 @@ void substitute(const char* name, void** function);
 extern "C" {
 
 int cuInit(unsigned flags) {
-  const int status = FORWARD(flags)();
+  const int status = FORWARD(cuInit, flags)();
   if (status == 0) accounts::on_init();
   return status;
 }
 
 int cuMemGetInfo_v2(size_t* free, size_t* total) {
-  const int status = FORWARD(free, total)();
+  const int status = FORWARD(cuMemGetInfo_v2, free, total)();
   if (status == 0 && free) accounts::on_free_memory_read(static_cast<std::int64_t>(*free));
   return status;
 }
 
 int cuDevicePrimaryCtxReset_v2(int device) {
-  const int status = FORWARD(device)();
+  const int status = FORWARD(cuDevicePrimaryCtxReset_v2, device)();
   if (status == 0) accounts::on_reset();
   return status;
 }
 
 int cuCtxDestroy_v2(void* context) {
-  const int status = FORWARD(context)();
+  const int status = FORWARD(cuCtxDestroy_v2, context)();
   if (status == 0) accounts::on_reset();
   return status;
 }
 
 int cuMemAlloc_v2(Address* result, size_t size) {
-  return allocate(result, size, true, FORWARD(result, size));
+  return allocate(result, size, true, FORWARD(cuMemAlloc_v2, result, size));
 }
 
 int cuMemAllocPitch_v2(Address* result, size_t* pitch, size_t width, size_t height, unsigned unit) {
   return allocate(result, (width + 511) / 512 * 512 * height, true,
-                  FORWARD(result, pitch, width, height, unit));
+                  FORWARD(cuMemAllocPitch_v2, result, pitch, width, height, unit));
 }
 
 int cuMemAllocManaged(Address* result, size_t size, unsigned flags) {
-  return allocate(result, size, true, FORWARD(result, size, flags));
+  return allocate(result, size, true, FORWARD(cuMemAllocManaged, result, size, flags));
 }
 
 int cuMemAllocAsync(Address* result, size_t size, void* stream) {
-  return allocate(result, size, false, FORWARD(result, size, stream));
+  return allocate(result, size, false, FORWARD(cuMemAllocAsync, result, size, stream));
 }
 
 int cuMemAllocAsync_ptsz(Address* result, size_t size, void* stream) {
-  return allocate(result, size, false, FORWARD(result, size, stream));
+  return allocate(result, size, false, FORWARD(cuMemAllocAsync_ptsz, result, size, stream));
 }
 
 int cuMemAllocFromPoolAsync(Address* result, size_t size, void* pool, void* stream) {
-  return allocate(result, size, false, FORWARD(result, size, pool, stream));
+  return allocate(result, size, false,
+                  FORWARD(cuMemAllocFromPoolAsync, result, size, pool, stream));
 }
 
 int cuMemAllocFromPoolAsync_ptsz(Address* result, size_t size, void* pool, void* stream) {
-  return allocate(result, size, false, FORWARD(result, size, pool, stream));
+  return allocate(result, size, false,
+                  FORWARD(cuMemAllocFromPoolAsync_ptsz, result, size, pool, stream));
 }
 
 // Virtual memory counts while it is mapped: its handle is often released at once.
 int cuMemMap(Address address, size_t size, size_t offset, Address handle,
              unsigned long long flags) {
-  return allocate(&address, size, false, FORWARD(address, size, offset, handle, flags));
+  return allocate(&address, size, false, FORWARD(cuMemMap, address, size, offset, handle, flags));
 }
 
-int cuMemFree_v2(Address address) { return release(address, FORWARD(address)); }
+int cuMemFree_v2(Address address) { return release(address, FORWARD(cuMemFree_v2, address)); }
 
 int cuMemFreeAsync(Address address, void* stream) {
-  return release(address, FORWARD(address, stream));
+  return release(address, FORWARD(cuMemFreeAsync, address, stream));
 }
 
 int cuMemFreeAsync_ptsz(Address address, void* stream) {
-  return release(address, FORWARD(address, stream));
+  return release(address, FORWARD(cuMemFreeAsync_ptsz, address, stream));
 }
 
-int cuMemUnmap(Address address, size_t size) { return release(address, FORWARD(address, size)); }
+int cuMemUnmap(Address address, size_t size) {
+  return release(address, FORWARD(cuMemUnmap, address, size));
+}
 
 int cuGetProcAddress(const char* name, void** function, int version, unsigned long long flags) {
-  const int status = FORWARD(name, function, version, flags)();
+  const int status = FORWARD(cuGetProcAddress, name, function, version, flags)();
   if (status == 0) substitute(name, function);
   return status;
 }
 
 int cuGetProcAddress_v2(const char* name, void** function, int version, unsigned long long flags,
                         int* detail) {
-  const int status = FORWARD(name, function, version, flags, detail)();
+  const int status = FORWARD(cuGetProcAddress_v2, name, function, version, flags, detail)();
   if (status == 0) substitute(name, function);
   return status;
 }

@@ -67,7 +67,7 @@ std::string Budget::str() const {
 }
 
 std::string BudgetFile::path(const Settings& settings, const std::string& source_directory) {
-  const std::string chosen = settings.text("BUDGETS");
+  std::string chosen = settings.text("BUDGETS");
   if (starts_with(chosen, "/")) return chosen;
   return source_directory + "/" + (chosen.empty() ? "gpuguard-budgets.txt" : chosen);
 }

@@ -12,7 +12,7 @@ namespace {
 std::string counter_library() {
   const std::string program = real_path("/proc/self/exe");
   for (const char* folder : {"", GPUGUARD_LIBRARY_FROM_PROGRAM "/"}) {
-    const std::string path =
+    std::string path =
         program.substr(0, program.rfind('/') + 1) + folder + "libgpuguard_counter.so";
     if (is_file(path)) return path;
   }

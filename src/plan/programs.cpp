@@ -85,8 +85,8 @@ bool is_file_utility(const Strings& command) {
 
 }  // namespace
 
-Programs::Programs(std::string configuration, std::string search_path, std::string build_directory,
-                   bool project_uses_cuda)
+Programs::Programs(std::string configuration, std::string search_path,
+                   const std::string& build_directory, bool project_uses_cuda)
     : configuration_(std::move(configuration)),
       search_path_(std::move(search_path)),
       build_directory_(real_path(build_directory) + "/"),

@@ -11,7 +11,7 @@ namespace gpuguard {
 
 class Programs {
  public:
-  Programs(std::string configuration, std::string search_path, std::string build_directory,
+  Programs(std::string configuration, std::string search_path, const std::string& build_directory,
            bool project_uses_cuda);
 
   // Sets the test's `program` and `fingerprint`, and `needs.gpu` if nobody declared its needs.
