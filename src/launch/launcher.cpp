@@ -3,7 +3,9 @@
 #include <climits>
 #include <cstdlib>
 
+#include "binary/elf.hpp"
 #include "core/error.hpp"
+#include "core/processes.hpp"
 #include "launch/guarded_run.hpp"
 #include "launch/memcheck.hpp"
 #include "launch/mpi.hpp"
@@ -19,6 +21,22 @@ std::string locate(const std::string& program, const Run& run) {
   const char* here = getcwd(directory, sizeof directory) ? directory : ".";
   if (auto path = find_executable(program, here, run.configuration, run.search_path)) return *path;
   throw Error("cannot find the test's program, " + program);
+}
+
+Ticket find_ticket(const std::string& address) {
+  const std::string scope = base_name(address);
+  auto text = environment(Ticket::variable + scope);
+  if (!text) {
+    const MappedFile file(address.substr(0, address.size() - scope.size()) + Ticket::file);
+    const std::string_view lines = file.bytes();
+    const size_t start = lines.find(scope + " ");
+    if (start == std::string_view::npos) return {};
+    const std::string_view rest = lines.substr(start + scope.size() + 1);
+    text = rest.substr(0, rest.find('\n'));
+  }
+  Ticket ticket = Ticket::parse(*text);
+  ticket.scope = scope;
+  return ticket;
 }
 
 void unset_all(const std::string& prefix) {
@@ -53,18 +71,21 @@ void take_grant(Ticket& ticket) {
 
 }  // namespace
 
-void launch(const std::string& scope, Strings command) {
+void launch(const std::string& address, Strings command) {
   try {
-    // With no ticket, as when the command is pasted into a shell, the test simply runs.
-    Ticket ticket = Ticket::parse(environment(Ticket::variable + scope).value_or(""));
-    ticket.scope = scope;
+    Ticket ticket = find_ticket(address);
     Run run;
-    run.search_path = environment("PATH").value_or("");
     if (!ticket.run.empty()) run = Run::load(ticket.run);
+    // When the command is pasted into a shell later, the test simply runs.
+    if (ticket.run.empty() || (getppid() != run.ctest && !is_running(run.ctest))) {
+      ticket = {};
+      run = {};
+      run.search_path = environment("PATH").value_or("");
+    }
     if (!ticket.refusal.empty()) refuse(ticket, run);
 
     command.at(0) = locate(command.at(0), run);
-    move_valgrind_to_test(scope, command);
+    move_valgrind_to_test(address, command);
     for (const std::string& entry : run.workarounds) {
       const size_t equals = entry.find('=');
       setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 0);

@@ -4,8 +4,8 @@
 
 namespace gpuguard {
 
-// `gpuguard run <scope> <command>`: what CTest starts in place of a guarded test. The test keeps
-// its arguments, output, exit code and signal.
-[[noreturn]] void launch(const std::string& scope, Strings command);
+// `gpuguard run <run directory>/<scope> <command>`: what CTest starts in place of a guarded test.
+// The test keeps its arguments, output, exit code and signal.
+[[noreturn]] void launch(const std::string& address, Strings command);
 
 }  // namespace gpuguard

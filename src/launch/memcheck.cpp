@@ -12,7 +12,7 @@ constexpr const char* variable = "GPUGUARD_VALGRIND";
 
 }  // namespace
 
-void move_valgrind_to_test(const std::string& scope, const Strings& command) {
+void move_valgrind_to_test(const std::string& address, const Strings& command) {
   if (environment(variable) ||
       !contains(environment("LD_PRELOAD").value_or(""), "vgpreload_core")) {
     return;
@@ -26,7 +26,7 @@ void move_valgrind_to_test(const std::string& scope, const Strings& command) {
   if (contains(options, "--trace-children=yes")) return;  // it follows us into the test anyway
 
   set_environment(variable, join(valgrind, "\x1f"));
-  Strings again = {own[0], "run", scope};
+  Strings again = {own[0], "run", address};
   again.insert(again.end(), command.begin(), command.end());
   execute(again);
   unsetenv(variable);

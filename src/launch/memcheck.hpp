@@ -8,7 +8,7 @@ namespace gpuguard {
 
 // Under Valgrind, starts the launcher again outside it, with the same Valgrind command moved in
 // front of the test, and does not return. `command` is the test, its program already looked up.
-void move_valgrind_to_test(const std::string& scope, const Strings& command);
+void move_valgrind_to_test(const std::string& address, const Strings& command);
 
 // The Valgrind command to put in front of the test after that restart; otherwise empty.
 Strings take_valgrind_command();

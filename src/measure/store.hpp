@@ -15,7 +15,7 @@ namespace gpuguard {
 
 struct Measurement {
   std::string test;
-  std::string scope;        // the test's directory, as in Test::scope
+  std::string scope;        // tells tests of one name apart
   std::string kind;         // of GPU
   std::string fingerprint;  // of the command and its programs
   Mib peak = 0;             // on one device, over all processes, contexts included

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/system.hpp"
 #include "run/summary.hpp"
 
 namespace gpuguard {
@@ -65,7 +66,12 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties, bool 
     ticket.passes_by_output = test.has("PASS_REGULAR_EXPRESSION");
     allow_for_waiting(test, expects_wait, ticket, properties);
   }
-  properties.emplace_back("ENVIRONMENT", Ticket::variable + test.scope + "=" + ticket.str());
+  // CTest searches all tests for every property that is set, so a ticket is one only if it must be.
+  if (test.shares_scope) {
+    properties.emplace_back("ENVIRONMENT", Ticket::variable + test.scope + "=" + ticket.str());
+  } else {
+    tickets_ += test.scope + " " + ticket.str() + "\n";
+  }
   if (test.needs.ranks > 1 && !test.has("PROCESSORS")) {
     properties.emplace_back("PROCESSORS", std::to_string(test.needs.ranks));
   }
@@ -81,12 +87,14 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties, bool 
     properties.emplace_back("REQUIRED_FILES", test.command[0]);
   }
 
+  if (properties.empty()) return;
   text_ += "_set_tests_properties(" + cmake_string(test.name) + " PROPERTIES";
   for (const auto& [key, value] : properties) text_ += " " + key + " " + cmake_string(value);
   text_ += ")\n";
 }
 
 std::string Script::finish(const std::vector<Record>& notices) {
+  replace_file(run_.directory + "/" + Ticket::file, tickets_);
   const std::string said = trim(summarize(notices, run_.settings));
   if (said.empty() || invocation_.lists_only) return text_;
   return text_ + "message(NOTICE " + cmake_string(said) + ")\n";

@@ -21,6 +21,7 @@ class Script {
   // Gives the test its ticket, `properties` and all else that follows from the ticket.
   // `expects_wait` says that others hold memory that it needs.
   void guard(const Test& test, Ticket ticket, Properties properties, bool expects_wait);
+  // Writes the tickets, and returns the code.
   std::string finish(const std::vector<Record>& notices);
 
  private:
@@ -30,6 +31,7 @@ class Script {
   const Run& run_;
   const Invocation& invocation_;
   std::string text_;
+  std::string tickets_;
 };
 
 }  // namespace gpuguard

@@ -70,6 +70,7 @@ TestList parse_test_list(const std::string& text) {
       test.name = fields[1];
       test.directory = fields[2];
       test.scope = fields[3];
+      test.shares_scope = Record::parse(fields[4]).flag("shares_command");
       test.command.assign(fields.begin() + 5, fields.end());
       test.needs = parse_needs(fields[4], test.command);
       std::vector<size_t>& namesakes = by_name[test.name];

@@ -35,7 +35,8 @@ struct GpuCode {
 struct Test {
   std::string name;
   std::string directory;
-  std::string scope;  // a short key for `directory`
+  std::string scope;          // the key in its launcher's command
+  bool shares_scope = false;  // with the other tests of one discover_tests call
   Strings command;
   Needs needs;
   // CTest applies properties by name, so tests of one name in several directories share them.

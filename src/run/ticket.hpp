@@ -1,4 +1,4 @@
-// What the planner decided for one test. It reaches the launcher in the test's environment.
+// What the planner decided for one test.
 #pragma once
 
 #include <string>
@@ -23,7 +23,9 @@ constexpr const char* skip_marker = "skipped: ";
 constexpr const char* restart_marker = "gpuguard: gpu-busy: waited ";
 
 struct Ticket {
-  // The environment variable's name is this and the test's scope.
+  // Tickets are lines of this file in the run's directory, each after its test's scope. Tests
+  // that share a scope get theirs in an environment variable: this name and the scope.
+  static constexpr const char* file = "tickets";
   static constexpr const char* variable = "GPUGUARD_TICKET_";
   enum class Restart { never, after_waiting, always };
 

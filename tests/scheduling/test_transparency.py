@@ -1,5 +1,6 @@
 """Arguments, output and verdicts are the same with and without the guard."""
 
+import json
 import re
 import shutil
 import xml.etree.ElementTree as ElementTree
@@ -110,6 +111,12 @@ def test_memcheck_finds_the_same_defects(suite, cmake):
             ("buggy", "1")
         ]
         assert set(result.verdicts.values()) <= {"Passed"}
+
+
+def test_a_listed_command_can_be_pasted_into_a_shell(suite):
+    suite.gpus("").prepare("gpuguard_add_test(NAME t COMMAND echo ran)")
+    (test,) = json.loads(suite.ctest("--show-only=json-v1").stdout)["tests"]
+    assert run(*test["command"]).stdout == "ran\n"
 
 
 def test_a_timeout_signal_reaches_the_test(suite):

@@ -72,12 +72,11 @@ function(_gpuguard_lock)
   endif()
 endfunction()
 
-# Sets `entry` to the start of the companion's entry for the test in `name`, and `scope` to a key
-# for this directory. Properties reach every test of a name, so the key tells their tickets apart.
-function(_gpuguard_start_entry)
+# Sets `entry` to the start of the companion's entry for the test in `name`, and `scope` to the key
+# of its ticket, made from <label> and the directory.
+function(_gpuguard_start_entry label)
   file(READ_SYMLINK /proc/self/cwd directory)
-  string(MD5 scope "${directory}")
-  string(SUBSTRING "${scope}" 0 8 scope)
+  string(MD5 scope "${directory}/${label}")
   set(scope ${scope} PARENT_SCOPE)
   string(
     JOIN "${_gpuguard_field}"
@@ -117,10 +116,10 @@ function(add_test name)
     cmake_language(EVAL CODE "_add_test(\"\${name}\" ${_gpuguard_rest_${ARGC}})")
     _gpuguard_lock()
   else()
-    _gpuguard_start_entry()
+    _gpuguard_start_entry("${name}")
     cmake_language(
       EVAL CODE
-        "_add_test(\"\${name}\" \"\${_gpuguard_build_companion}\" run ${scope} ${_gpuguard_rest_${ARGC}})
+        "_add_test(\"\${name}\" \"\${_gpuguard_build_companion}\" run \"\${_gpuguard_run}/${scope}\" ${_gpuguard_rest_${ARGC}})
       set_property(GLOBAL APPEND_STRING PROPERTY _gpuguard_list
         \"\${entry}${_gpuguard_fields_${ARGC}}${_gpuguard_entry}\")"
     )
@@ -164,8 +163,11 @@ if(COMMAND discover_tests)
       )
         set(section "${word}")
         if(word STREQUAL "COMMAND" AND NOT _gpuguard_run STREQUAL "")
-          _gpuguard_start_entry()
-          string(APPEND code " \"\${_gpuguard_build_companion}\" run ${scope}")
+          _gpuguard_start_entry("")
+          string(
+            APPEND code
+            " \"\${_gpuguard_build_companion}\" run \"\${_gpuguard_run}/${scope}\""
+          )
         endif()
       elseif(section STREQUAL "TEST_LIST")
         set(list_name "${word}")
@@ -190,7 +192,8 @@ if(COMMAND discover_tests)
       if(NOT needs STREQUAL "" AND _gpuguard_run STREQUAL "")
         _gpuguard_lock()
       elseif(NOT needs STREQUAL "")
-        _gpuguard_start_entry()
+        string(APPEND needs ",shares_command=1")
+        _gpuguard_start_entry("")
         string(APPEND entry "${fields_COMMAND}${fields_TEST_ARGS}${_gpuguard_entry}")
       endif()
       string(APPEND entry "properties${_gpuguard_field}${name}${_gpuguard_field}PROPERTIES")
