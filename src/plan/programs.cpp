@@ -161,8 +161,11 @@ bool Programs::may_use_gpu(const Test& test, const Strings& programs, const Stri
 
 void Programs::examine(Test& test) {
   const std::string directory = test.working_directory();
-  test.program =
-      find_executable(test.command[0], directory, configuration_, search_path_).value_or("");
+  const auto [known, is_new] = located_.try_emplace({test.command[0], directory});
+  if (is_new)
+    known->second =
+        find_executable(test.command[0], directory, configuration_, search_path_).value_or("");
+  test.program = known->second;
   if (!test.needs.gpu) return;
 
   Strings programs = {test.program};

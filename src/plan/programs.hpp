@@ -34,6 +34,7 @@ class Programs {
   std::string build_directory_;
   bool project_uses_cuda_;
   std::map<std::string, File> files_;
+  std::map<std::pair<std::string, std::string>, std::string> located_;  // by name and directory
 };
 
 }  // namespace gpuguard

@@ -25,6 +25,7 @@ endfunction()
 
 function(_gpuguard_declare_added directory name needs)
   get_filename_component(testfile "${directory}/CTestTestfile.cmake" REALPATH)
+  set_property(GLOBAL PROPERTY "_gpuguard_added_somewhere_${name}" 1)
   set_property(GLOBAL PROPERTY "_gpuguard_added_${testfile}/${name}" "${needs}")
 endfunction()
 
