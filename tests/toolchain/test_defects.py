@@ -86,5 +86,8 @@ def test_cufft_linked_by_name_is_known_by_its_header(enabled, tmp_path):
 def test_the_manual_lists_every_finding():
     files = [*(MODULES / "detail/toolchain").iterdir(), *(ROOT / "cmake/rules/cuda").iterdir()]
     ids = {name for f in files for name in re.findall(r"\bID ([a-z][-a-z0-9]+)", f.read_text())}
-    listed = re.findall(r"(?m)^\| `([-a-z0-9]+)` \|", (ROOT / "docs/findings.md").read_text())
+    listed = re.findall(
+        r"(?m)^\| `([-a-z0-9]+)` \|",
+        (ROOT / "docs/findings.md").read_text().split("## Toolchain")[1].split("\n## ")[0],
+    )
     assert ids == set(listed)
