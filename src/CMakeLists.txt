@@ -5,8 +5,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/../cmake/Modules/detail/version.cmake")
 _gpuguard_version(version)
 project(GpuGuardCompanion VERSION ${version} LANGUAGES CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" */*.cpp)
-list(FILTER sources EXCLUDE REGEX "^counter/")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(counter/|cli/main)")
 add_library(gpuguard_core STATIC ${sources})
 target_compile_features(gpuguard_core PUBLIC cxx_std_17)
 # Most of a small file's compile time goes on the standard headers.
@@ -29,7 +29,7 @@ endif()
 
 add_subdirectory(counter)
 
-add_executable(gpuguard main.cpp)
+add_executable(gpuguard cli/main.cpp)
 add_dependencies(gpuguard gpuguard_counter)
 target_link_libraries(gpuguard PRIVATE gpuguard_core)
 # The generator expression keeps multi-config generators from adding a subdirectory.

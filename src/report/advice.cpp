@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "measure/store.hpp"
+#include "admit/measurements.hpp"
 #include "report/occupancy.hpp"
 #include "report/wording.hpp"
 

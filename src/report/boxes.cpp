@@ -1,6 +1,6 @@
 #include "report/boxes.hpp"
 
-#include "measure/store.hpp"
+#include "admit/measurements.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
 

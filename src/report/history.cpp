@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
-#include "core/processes.hpp"
-#include "core/system.hpp"
+#include "ctest/ticket.hpp"
 #include "report/occupancy.hpp"
-#include "run/ticket.hpp"
+#include "util/error.hpp"
+#include "util/processes.hpp"
+#include "util/system.hpp"
 
 namespace gpuguard::reporting {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "run/run.hpp"
+#include "exec/run.hpp"
 
 namespace gpuguard::reporting {
 

@@ -1,6 +1,6 @@
 #include "report/markup.hpp"
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace gpuguard::reporting {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <ctime>
 
+#include "exec/summary.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
-#include "run/summary.hpp"
 
 namespace gpuguard::reporting {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "model/findings.hpp"
 #include "report/advice.hpp"
 #include "report/history.hpp"
-#include "run/findings.hpp"
 
 namespace gpuguard::reporting {
 

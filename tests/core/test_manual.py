@@ -23,7 +23,7 @@ def test_every_finding_is_listed():
 
 
 def test_every_test_time_setting_is_in_the_reference():
-    names = re.findall(r'"([A-Z_]{3,})"', (ROOT / "src/core/settings.cpp").read_text())
+    names = re.findall(r'"([A-Z_]{3,})"', (ROOT / "src/model/settings.cpp").read_text())
     page = (ROOT / "docs/reference.md").read_text()
     assert {
         n for n in names if not n.startswith("GPUGUARD_") and f"`GPUGUARD_{n}`" not in page
@@ -66,7 +66,7 @@ def test_the_reference_has_every_command_and_keyword():
 
 
 def test_the_reference_and_the_help_have_every_subcommand_and_option(companion):
-    public = (ROOT / "src/commands/commands.hpp").read_text().split("not part of the public")[0]
+    public = (ROOT / "src/cli/commands.hpp").read_text().split("not part of the public")[0]
     synopses = dict(re.findall(r"(?m)^  ([a-z]+) (.*)", run(companion, "--help").stdout))
     assert set(synopses) == set(re.findall(r"int (\w+)_command\(", public))
     page = (ROOT / "docs/reference.md").read_text()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/system.hpp"
+#include "util/system.hpp"
 
 // The lines of a table that the CMake side is tested against too.
 inline gpuguard::Strings case_lines(const std::string& file) {

@@ -1,4 +1,4 @@
-#include "run/command_line.hpp"
+#include "model/command.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "cases.hpp"
-#include "core/error.hpp"
-#include "core/record.hpp"
-#include "core/settings.hpp"
-#include "core/size.hpp"
+#include "model/settings.hpp"
+#include "model/size.hpp"
+#include "util/error.hpp"
+#include "util/record.hpp"
 
 namespace gpuguard {
 namespace {

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "cases.hpp"
-#include "core/error.hpp"
-#include "devices/detect.hpp"
-#include "devices/images.hpp"
+#include "gpu/detect.hpp"
+#include "gpu/images.hpp"
+#include "util/error.hpp"
 
 namespace gpuguard {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "cases.hpp"
-#include "explain/diagnosis.hpp"
-#include "explain/scanner.hpp"
+#include "diagnose/diagnosis.hpp"
+#include "diagnose/scanner.hpp"
 
 namespace gpuguard {
 namespace {

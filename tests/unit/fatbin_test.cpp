@@ -1,10 +1,10 @@
-#include "binary/fatbin.hpp"
+#include "gpu/fatbin.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "core/error.hpp"
+#include "util/error.hpp"
 
 namespace gpuguard {
 namespace {

@@ -1,11 +1,11 @@
-#include "plan/placement.hpp"
+#include "schedule/placement.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "devices/detect.hpp"
-#include "plan/resources.hpp"
+#include "ctest/resources.hpp"
+#include "gpu/detect.hpp"
 
 namespace gpuguard {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "slurm/allocation.hpp"
-#include "slurm/srun.hpp"
+#include "gpu/slurm_allocation.hpp"
+#include "model/srun.hpp"
 
 namespace gpuguard {
 namespace {

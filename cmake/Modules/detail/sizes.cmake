@@ -1,4 +1,4 @@
-# Sizes as people type them. src/core/size.cpp reads the same forms at test time, and
+# Sizes as people type them. src/model/size.cpp reads the same forms at test time, and
 # tests/size_cases.txt holds both to one answer.
 
 # Sets <out> to whole MiB, rounded up ("1536"), or to a share in thousandths of a percent with a

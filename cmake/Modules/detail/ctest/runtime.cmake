@@ -1,5 +1,5 @@
 # Runs inside ctest while it loads the tests: keeps the declarations, and has the companion plan
-# the run. Entries for the companion are in the format of src/plan/test_list.hpp.
+# the run. Entries for the companion are in the format of src/ctest/test_list.hpp.
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.22...4.4)
 

@@ -1,0 +1,81 @@
+// `gpuguard budgets`: declared against measured memory, and the file that a project commits.
+#include <algorithm>
+#include <tuple>
+
+#include "admit/measurements.hpp"
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+#include "exec/run.hpp"
+#include "exec/summary.hpp"
+#include "model/budget_file.hpp"
+#include "util/error.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::string remark_on(const Measurement& measured) {
+  if (measured.declared > 0 && measured.peak > tolerated(measured.declared)) return "over budget";
+  if (!measured.complete) return "at least; no run has succeeded";
+  if (measured.pool) return "a pool: takes a share of what is free";
+  if (measured.peak == 0) return "uses no GPU";
+  return measured.declared > 2 * measured.with_margin() ? "declares over twice its need" : "";
+}
+
+// An entry that covers the measurement stays as it is, so edits survive and diffs stay small.
+std::optional<Budget> better_budget(const std::optional<Budget>& old, const Measurement& measured) {
+  if (old && (!old->size || old->size->percent || old->size->value >= measured.peak))
+    return std::nullopt;
+  if (!old && !measured.complete) return std::nullopt;
+  if (measured.pool || measured.all_gpus) return Budget{std::nullopt, measured.all_gpus};
+  constexpr Mib step = 16;
+  return Budget{Size{(measured.with_margin() + step - 1) / step * step}};
+}
+
+}  // namespace
+
+int budgets_command(const Strings& arguments) {
+  const Options options =
+      parse_options(arguments, {"--write", "--file="}, 1,
+                    "gpuguard budgets [<build directory>] [--write] [--file <file>]");
+  const Run run = latest_run(options.operands.empty() ? "." : options.operands[0]);
+  const std::string path = options.has("--file")
+                               ? options.given.at("--file")
+                               : BudgetFile::path(Settings::with_environment(run.settings.values()),
+                                                  run.source_directory);
+  BudgetFile file = BudgetFile::load(path);
+
+  std::vector<Record> notices;
+  std::vector<Measurement> all = MeasurementStore(run.build_directory).load(notices);
+  write_all(STDERR_FILENO, summarize(notices, run.settings));
+  if (all.empty())
+    throw Error("nothing has been measured in " + run.build_directory +
+                ": run ctest there, on a GPU");
+  std::sort(all.begin(), all.end(), [](const Measurement& a, const Measurement& b) {
+    return std::tie(a.test, a.kind) < std::tie(b.test, b.kind);
+  });
+
+  std::vector<Strings> rows = {{"Test", "Declared", "Measured", "In the file", "GPU"}};
+  int changed = 0;
+  for (const Measurement& measured : all) {
+    const auto better = better_budget(file.find(measured.test), measured);
+    if (better && options.has("--write")) {
+      file.set(measured.test, *better);
+      ++changed;
+    }
+    const auto budget = file.find(measured.test);
+    rows.push_back({printable(measured.test),
+                    measured.declared > 0 ? mib_text(measured.declared) : "-",
+                    mib_text(measured.peak), budget ? budget->str() : "-", measured.kind,
+                    remark_on(measured)});
+  }
+  write_all(STDOUT_FILENO, table(rows));
+  if (options.has("--write")) {
+    replace_file(is_file(path) ? real_path(path) : path, file.str());
+    write_all(STDOUT_FILENO,
+              "Wrote " + path + ": " + count_of(changed, "budget") + " added or raised.\n");
+  }
+  return 0;
+}
+
+}  // namespace gpuguard

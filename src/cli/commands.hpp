@@ -1,0 +1,22 @@
+// The subcommands. Each takes the arguments after its name, returns the exit code, and throws an
+// Error for bad input.
+#pragma once
+
+#include "util/text.hpp"
+
+namespace gpuguard {
+
+int budgets_command(const Strings& arguments);
+int devices_command(const Strings& arguments);
+int doctor_command(const Strings& arguments);
+int explain_command(const Strings& arguments);
+int inspect_command(const Strings& arguments);
+int report_command(const Strings& arguments);
+
+// Called by the CTest hook, and not part of the public interface.
+int begin_command(const Strings& arguments);
+int plan_command(const Strings& arguments);
+int keep_mps_command(const Strings& arguments);
+int summary_command(const Strings& arguments);
+
+}  // namespace gpuguard

@@ -1,0 +1,86 @@
+// The steps that ctest itself calls, so the parent process is that ctest.
+#include <algorithm>
+
+#include "admit/ledger.hpp"
+#include "cli/commands.hpp"
+#include "ctest/knowledge.hpp"
+#include "ctest/planner.hpp"
+#include "exec/mps_client.hpp"
+#include "exec/mps_service.hpp"
+#include "exec/slurm/request.hpp"
+#include "exec/summary.hpp"
+#include "gpu/detect.hpp"
+#include "util/error.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+
+// begin <runs directory> <version of the modules>: prints this run's directory.
+int begin_command(const Strings& arguments) {
+  if (arguments.at(1) != GPUGUARD_VERSION) {
+    throw Error("the companion is version " GPUGUARD_VERSION " and the modules are " +
+                arguments[1]);
+  }
+  write_all(STDOUT_FILENO, begin_run(arguments.at(0), getppid()));
+  return 0;
+}
+
+// plan <run directory>: reads `tests` there and writes `plan.cmake`.
+int plan_command(const Strings& arguments) {
+  Run run;
+  run.directory = arguments.at(0);
+  run.ctest = getppid();
+  TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
+  run.configuration = list.build.text("configuration");
+  run.search_path = environment("PATH").value_or("");
+  run.settings = Settings::with_environment(list.settings);
+  run.settings.validate();
+  run.source_directory = list.build.text("source");
+  run.build_directory = list.build.text("binary");
+  if (run.settings.is_on("APPLY_WORKAROUNDS", false))
+    run.workarounds = words(list.build.text("workarounds"), ";");
+  std::vector<Record> notices;
+  learn_about_tests(list, run, notices);
+
+  const Invocation invocation =
+      read_invocation(read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"),
+                      list.build.text("source"), list.build.has("open_level"));
+  plan_steps(list, invocation, run, notices);
+  const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),
+                                     [](const Test& test) { return test.needs.gpu; });
+  try {
+    if (needs_gpu && !invocation.lists_only)
+      Ledger(Ledger::path(run.settings)).announce_run(run.ctest);
+  } catch (const Error&) {
+    // The launchers will say that the directory cannot be used.
+  }
+  replace_file(run.directory + "/plan.cmake",
+               plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(),
+                        run, notices));
+  return 0;
+}
+
+// summary <runs directory>: cleans up after the run that has just ended, and prints its notices.
+int summary_command(const Strings& arguments) {
+  const std::string directory = run_directory(arguments.at(0), getppid());
+  if (!is_file(directory + "/run")) return 0;
+  const Run run = Run::load(directory);
+  stop_private_mps(run);
+  run.remove_scratch();
+  std::vector<Record> journal = read_journal(directory);
+  for (const Record& entry : mps_notices(run, journal)) {
+    run.note(entry);
+    journal.push_back(entry);
+  }
+  const std::string text = summarize(journal, run.settings);
+  if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
+  return 0;
+}
+
+// keep-mps <run directory>
+int keep_mps_command(const Strings& arguments) {
+  keep_private_mps(Run::load(arguments.at(0)));
+  return 0;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "ctest/launcher.hpp"
+#include "exec/mpi.hpp"
+#include "exec/slurm/node.hpp"
+#include "util/error.hpp"
+#include "util/system.hpp"
+
+namespace {
+
+using namespace gpuguard;
+
+struct Command {
+  const char* name;
+  int (*run)(const Strings&);
+  const char* synopsis;
+  const char* purpose;
+  const char* details;
+};
+
+constexpr Command commands[] = {
+    {"devices", devices_command, "[--spec-file <file>]", "Show the GPUs that tests would get.", R"(
+  --spec-file <file>  Also write their free memory as a file for `ctest --resource-spec-file`.
+)"},
+    {"budgets", budgets_command, "[<build directory>] [--write] [--file <file>]",
+     "Show each test's declared and measured memory.", R"(
+  <build directory>  By default the current directory.
+  --write            Add the measurements to the budget file.
+  --file <file>      Use this budget file instead of the project's.
+)"},
+    {"report", report_command, "[<build directory>] [--output <file>]",
+     "Sum up the last run, and write it as one HTML page with a timeline for each GPU.", R"(
+  <build directory>  By default the current directory.
+  --output <file>    Write the page here instead of <build directory>/gpuguard/report.html.
+)"},
+    {"doctor", doctor_command, "[--json] [--uses <feature>,...] [-D<name>=<value>...]",
+     "Check this machine's CUDA and MPI, with no project.", R"(
+  --json                Print the report as JSON instead of Markdown tables.
+  --uses <feature>,...  What programs ask of MPI, as in gpuguard_check_mpi: gpu-buffers,io
+  -D<name>=<value>      Passed to CMake: -DMPI_HOME=/opt/mpich
+
+Exits with 1 if there is a warning.
+)"},
+    {"explain", explain_command, "[<log>] [--build <build directory>]",
+     "Give the likely cause of each failed test in a saved ctest or CI log.", R"(
+  <log>                      By default standard input.
+  --build <build directory>  Also weigh the findings of that build's configure.
+)"},
+    {"inspect", inspect_command, "<file>",
+     "List the GPU images in an executable, library or archive, and say what can run them.", R"(
+Exits with 1 if a visible or described GPU cannot load all of the file's code.
+)"},
+};
+
+std::string overview() {
+  std::string text = "Usage: gpuguard <command> [<argument>...]\n\n";
+  for (const Command& command : commands) {
+    text += std::string("  ") + command.name + " " + command.synopsis + "\n      " +
+            command.purpose + "\n";
+  }
+  return text + "  --help, <command> --help\n  --version\n\nBad input exits with 2.";
+}
+
+std::string help_for(const Command& command) {
+  return std::string("Usage: gpuguard ") + command.name + " " + command.synopsis + "\n\n" +
+         command.purpose + "\n" + command.details;
+}
+
+const Command& command_named(const std::string& name) {
+  for (const Command& command : commands) {
+    if (name == command.name) return command;
+  }
+  throw Error("unknown command '" + name + "'\n" + overview());
+}
+
+bool asks_for_help(const std::string& word) { return is_one_of(word, {"--help", "-h"}); }
+
+int print(const std::string& text) { return write_all(STDOUT_FILENO, text) ? 0 : 1; }
+
+int dispatch(const std::string& command, const Strings& arguments) {
+  if (command == "run" && arguments.size() > 1)
+    launch(arguments[0], Strings(arguments.begin() + 1, arguments.end()));
+  if (command == "rank" && arguments.size() > 2) run_rank(arguments);
+  if (command == "task" && arguments.size() > 1) run_task(arguments);
+  if (command == "keep-node") return keep_node(arguments);
+  if (command == "keep-mps") return keep_mps_command(arguments);
+  if (command == "begin") return begin_command(arguments);
+  if (command == "plan") return plan_command(arguments);
+  if (command == "summary") return summary_command(arguments);
+  if (command == "--version") return print("gpuguard " GPUGUARD_VERSION "\n");
+  if (command == "help" || asks_for_help(command)) {
+    const bool names_one = !arguments.empty() && !asks_for_help(arguments[0]);
+    return print(names_one ? help_for(command_named(arguments[0])) : overview() + "\n");
+  }
+  const Command& chosen = command_named(command);
+  if (std::any_of(arguments.begin(), arguments.end(), asks_for_help))
+    return print(help_for(chosen));
+  return chosen.run(arguments);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    if (argc < 2) throw Error("no command given\n" + overview());
+    return dispatch(argv[1], Strings(argv + 2, argv + argc));
+  } catch (const std::exception& error) {
+    write_all(STDERR_FILENO, std::string("gpuguard: ") + error.what() + "\n");
+    return 2;
+  }
+}

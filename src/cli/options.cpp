@@ -1,0 +1,37 @@
+#include "cli/options.hpp"
+
+#include <algorithm>
+
+#include "util/error.hpp"
+
+namespace gpuguard {
+
+Options parse_options(const Strings& arguments, const Strings& known, size_t most_operands,
+                      const std::string& usage) {
+  Options options;
+  const auto is_known = [&](const std::string& name) {
+    return std::find(known.begin(), known.end(), name) != known.end();
+  };
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& argument = arguments[i];
+    const std::string name = argument.substr(0, argument.find('='));
+    if (is_known(name + "=")) {
+      std::string& value = options.given[name];
+      if (name != argument) {
+        value = argument.substr(name.size() + 1);
+      } else if (i + 1 < arguments.size()) {
+        value = arguments[++i];
+      }
+      if (value.empty()) throw bad_input(name + " needs a value", usage);
+    } else if (is_known(argument)) {
+      options.given[argument] = "";
+    } else if (starts_with(argument, "--") || options.operands.size() == most_operands) {
+      throw bad_input("unknown argument '" + argument + "'", usage);
+    } else {
+      options.operands.push_back(argument);
+    }
+  }
+  return options;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,68 @@
+// What is known of a failed test beyond its output. A saved log has few of these, or none.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/findings.hpp"
+#include "model/size.hpp"
+#include "util/text.hpp"
+
+namespace gpuguard {
+
+// The test's GPU when it refused an allocation, or else when it was fullest.
+struct CardState {
+  std::string label;
+  int architecture = 0;
+  bool is_exclusive = false;  // in exclusive compute mode
+  Mib total = 0;
+  std::optional<Mib> free;  // nothing for a described GPU
+  Mib own = 0;              // held by the test, contexts included
+  Mib context = 0;          // what one more process would need
+  Strings neighbours;       // "test fft3d (2400 MiB)", "python (pid 12, 300 MiB)"
+};
+
+// What the driver answered the test's processes, whether or not they looked.
+struct DriverAnswers {
+  bool out_of_memory = false;
+  Mib refused = 0;          // the allocation that did not fit; 0 if it was a context or is unknown
+  bool is_pool = false;     // the test sizes itself by free memory, so a refusal may be routine
+  Mib enforced_budget = 0;  // set if GPUGUARD_ENFORCE turned an allocation down
+  int load_error = 0;       // 209 or 222; a library that tries several images may cause one
+  int fault = 0;            // the first error of a kernel: 700, 710, 714 to 719
+  int mps_error = 0;        // the first of 805 to 811, which only MPS gives
+  bool is_unavailable = false;  // error 46
+  Mib heap = 0;                 // the device heap that it asked for; 0 if it kept the default
+};
+
+// GPU code of the test that its GPU cannot load.
+struct UnfitCode {
+  std::string id;         // cuda-arch-missing or cuda-ptx-too-new
+  std::string evidence;   // "solver has only sm_80, and GPU 0 (H100) is sm_90"
+  bool is_whole = false;  // no unit of that file loads; otherwise the unfit ones may be unused
+};
+
+struct Circumstances {
+  std::vector<Finding> findings;  // of configure, notes included
+  std::optional<CardState> card;
+  std::optional<DriverAnswers> driver;  // nothing if the counter was not in the test
+  std::optional<UnfitCode> unfit_code;
+  // Why this machine has no GPU, if it has none and the test has a size or GPU code.
+  std::string why_no_gpu;
+  // Set if the guard let the driver refuse it because no waiting test could be stopped: why not.
+  std::string why_not_waited;
+  int visible_gpus = -1;        // that the test could see; -1 if unknown
+  bool started_cuda = true;     // false only if it is known that it never did
+  std::string heap_user;        // a file of the test whose kernels call malloc or new
+  int ranks = 1;                // that the command asks for
+  bool uses_mpi = false;        // the command has an MPI launcher
+  int signal = 0;               // that ended the command
+  bool is_hung = false;         // it was ended for its time limit, or for lack of progress
+  bool has_no_ranks = false;    // it hung, and its MPI launcher had no rank running
+  std::vector<Strings> stacks;  // of a hung test: each rank's functions, innermost first
+  Strings ran_beside;           // in a saved log: the tests that were running when it ended
+  std::string starved_test;     // in a saved log: one that ran out of GPU memory while it ran
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,100 @@
+#include "exec/mpi.hpp"
+
+#include <algorithm>
+
+#include "admit/counting.hpp"
+#include "model/command.hpp"
+#include "util/error.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+// All the text through which a user can configure the launcher.
+std::string launcher_settings(const Strings& command, const std::string& launcher) {
+  std::string text = join(command, " ");
+  for (char** entry = environ; *entry; ++entry) {
+    if (contains(*entry, "_MCA_")) text += std::string(" ") + *entry;
+  }
+  const std::string home = environment("HOME").value_or("");
+  const std::string prefix = real_path(launcher).substr(0, real_path(launcher).rfind("/bin/"));
+  for (const std::string& file :
+       {home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf",
+        prefix + "/etc/openmpi-mca-params.conf", prefix + "/etc/prte-mca-params.conf",
+        std::string(prefix == "/usr" ? "/etc/openmpi/openmpi-mca-params.conf" : "")}) {
+    for (const std::string& line : split(read_file(file).value_or(""), '\n'))
+      text += " " + line.substr(0, line.find('#'));
+  }
+  return lower(text);
+}
+
+bool has_driver_beside(const std::string& launcher) {
+  const std::string prefix = launcher.substr(0, launcher.rfind("/bin/"));
+  for (const char* folder : {"/lib", "/lib64", "/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu"}) {
+    if (is_file(prefix + folder + "/libcuda.so.1")) return true;
+  }
+  return false;
+}
+
+void set_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
+
+}  // namespace
+
+void prepare_mpi_launcher(const Strings& command, const Run& run) {
+  const auto launcher = mpiexec_in(command);
+  if (!launcher) return;
+  const std::string settings =
+      launcher_settings(command, find_executable(*launcher, ".", "", run.search_path).value_or(""));
+  const auto mentions = [&](std::initializer_list<const char*> parts) {
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const char* part) { return contains(settings, part); });
+  };
+  // Open MPI 4 and 5 each ignore the other's names. MPICH's launcher binds only when asked to.
+  if (!mentions({"-bind-to", "-bind_to", "binding_policy", ":pe=", "pe-list", "cpu-set", "cpu-list",
+                 "cpu_list", "cpus-per-", "rankfile", " -rf "})) {
+    set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
+    set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
+  }
+  const std::string directory = run.scratch + "/" + std::to_string(getpid());
+  const bool is_in_tmpdir =
+      !run.scratch.empty() && starts_with(run.scratch, environment("TMPDIR").value_or(""));
+  if (is_in_tmpdir && !mentions({"tmpdir"}) && !may_leave_host(command) &&
+      make_directories(directory)) {
+    set_default("OMPI_MCA_orte_tmpdir_base", directory);
+    set_default("PRTE_MCA_prte_tmpdir_base", directory);
+  }
+}
+
+Strings with_rank_step(Strings command, const Run& run, bool deal_ranks) {
+  const auto position = launched_program(command);
+  if (!position || may_leave_host(command)) return command;
+  if (!deal_ranks && (run.driver_path.empty() || !has_driver_beside(command[0]))) return command;
+  // mpiexec looks in the test's PATH and then in its directory. What is missing is its to report.
+  const std::string& name = command[*position];
+  auto program = find_executable(name, "/nonexistent", "", environment("PATH").value_or(""));
+  if (!program && is_file(name)) program = "./" + name;
+  if (!program || access(program->c_str(), X_OK) != 0) return command;
+  command[*position] = *program;
+  command.insert(command.begin() + static_cast<std::ptrdiff_t>(*position),
+                 {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
+                  run.directory + "/driver"});
+  return command;
+}
+
+void run_rank(const Strings& arguments) {
+  const Strings command(arguments.begin() + 2, arguments.end());
+  const auto path = environment(Tally::variable) ? path_with_counter(arguments[1]) : std::nullopt;
+  if (path) set_environment("LD_LIBRARY_PATH", *path);
+  const Strings devices = words(environment("CUDA_VISIBLE_DEVICES").value_or(""), ",");
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                           "MV2_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "PMI_RANK"}) {
+    const auto rank = to_integer(environment(name).value_or(""));
+    if (!rank || devices.empty() || arguments[0] != "deal") continue;
+    set_environment("CUDA_VISIBLE_DEVICES", devices[*rank % devices.size()]);
+    break;
+  }
+  execute(command);
+  throw system_error("cannot start " + command[0]);
+}
+
+}  // namespace gpuguard

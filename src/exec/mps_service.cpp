@@ -1,0 +1,140 @@
+#include "exec/mps_service.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "ctest/ticket.hpp"
+#include "exec/summary.hpp"
+#include "model/command.hpp"
+#include "util/processes.hpp"
+#include "util/subprocess.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+constexpr Mib mps_server_memory = 128;
+
+// In the run's directory: `mps-pipes` holds the daemon's pipe directory, or nothing if it failed;
+// `mps-stop` asks the keeper to stop it, and `mps-stopped` answers.
+std::string mps_file(const Run& run, const char* name) { return run.directory + "/mps-" + name; }
+
+bool wait_for_file(const std::string& path, double limit) {
+  for (const double deadline = monotonic_seconds() + limit; !is_file(path);) {
+    if (monotonic_seconds() > deadline) return false;
+    sleep_seconds(0.005);
+  }
+  return true;
+}
+
+bool site_mps_is_running(const Run& run) {
+  const std::string pipes = environment("CUDA_MPS_PIPE_DIRECTORY").value_or("/tmp/nvidia-mps");
+  if (access((pipes + "/control").c_str(), F_OK) != 0) return false;
+  // A container may be given the pipes without the program.
+  return run.mps_control.empty() || capture({run.mps_control}, "get_server_list\n", 5);
+}
+
+std::string obstacle_to_private_mps(const Run& run) {
+  if (run.mps_control.empty()) return "nvidia-cuda-mps-control is not on PATH";
+  for (const Device& device : run.devices) {
+    if (device.source == Source::described) return "the GPUs are only described";
+    if (device.mode == ComputeMode::exclusive)
+      return "its server would keep everyone else off " + device.label() +
+             ", which is in exclusive mode";
+    if (device.architecture < 70)
+      return device.label() + " is older than Volta, where clients share one address space";
+  }
+  return "";
+}
+
+}  // namespace
+
+int mps_client_limit(const Device& device) {
+  return device.architecture < 70 ? 16 : most_mps_clients;
+}
+
+void choose_mps(Run& run, std::vector<Record>& notices) {
+  if (run.devices.empty()) return;
+  run.mps_control =
+      find_executable("nvidia-cuda-mps-control", "/nonexistent", "", run.search_path).value_or("");
+  const std::string obstacle = obstacle_to_private_mps(run);
+  if (run.devices[0].source != Source::described && site_mps_is_running(run)) {
+    run.mps = Mps::site;
+  } else if (obstacle.empty()) {
+    run.mps = run.settings.is_on("MPS", false) ? Mps::own : Mps::possible;
+  } else if (run.settings.is_on("MPS", false)) {
+    notices.push_back(
+        notice("gpu-mps-unavailable", "", "running without MPS, because " + obstacle));
+  }
+  for (Device& device : run.devices) {
+    // Exclusive mode is the usual setting under MPS, whose server is then the one process.
+    if (run.mps == Mps::site) device.mode = ComputeMode::shared;
+    if (run.mps == Mps::own) device.free = std::max<Mib>(device.free - mps_server_memory, 0);
+  }
+}
+
+std::string private_mps_logs(const Run& run) { return mps_file(run, "logs"); }
+
+std::optional<std::string> join_private_mps(const Run& run) {
+  if (!is_file(mps_file(run, "pipes"))) {
+    const Descriptor first(
+        open(mps_file(run, "started").c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (first) start_detached({real_path("/proc/self/exe"), "keep-mps", run.directory});
+    wait_for_file(mps_file(run, "pipes"), run.settings.probe_timeout() + 1);
+  }
+  const std::string pipes = read_file(mps_file(run, "pipes")).value_or("");
+  if (!pipes.empty()) return pipes;
+  run.note(
+      notice("gpu-mps-unavailable", "",
+             "ran without MPS, because its daemon did not start; see " + private_mps_logs(run)));
+  return std::nullopt;
+}
+
+void keep_private_mps(const Run& run) {
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&stops, signal);
+  sigprocmask(SIG_BLOCK, &stops, nullptr);
+
+  // The daemon's settings reach every client, so they must not be the first test's.
+  const Strings inherited = read_arguments("/proc/" + std::to_string(run.ctest) + "/environ");
+  if (!inherited.empty()) clearenv();
+  for (const std::string& entry : inherited) {
+    set_environment(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
+  }
+
+  // MPS renumbers the devices that its daemon sees, so both sides name them by UUID.
+  Strings uuids;
+  for (const Device& device : run.devices) uuids.push_back(device.id);
+  const std::string pipes = make_scratch_directory();
+  make_directories(private_mps_logs(run));
+  set_environment("CUDA_VISIBLE_DEVICES", join(uuids, ","));
+  set_environment("CUDA_MPS_PIPE_DIRECTORY", pipes);
+  set_environment("CUDA_MPS_LOG_DIRECTORY", private_mps_logs(run));
+  const bool started =
+      !pipes.empty() && capture({run.mps_control, "-d"}, "", run.settings.probe_timeout());
+  try {
+    replace_file(mps_file(run, "pipes"), started ? pipes : "");
+  } catch (const std::exception&) {
+    // The build tree is gone, and the loop below ends at once.
+  }
+
+  const timespec interval{0, 20000000};
+  while (started && is_running(run.ctest) && is_file(mps_file(run, "pipes")) &&
+         !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0) {
+  }
+  // `quit` lets clients that are still running finish. Only if they do not is the server forced.
+  if (!pipes.empty() && !capture({run.mps_control}, "quit\n", 60))
+    capture({run.mps_control}, "quit -t 5\n", 30);
+  if (!pipes.empty()) remove_tree(pipes);
+  replace_file(mps_file(run, "stopped"), "");
+}
+
+void stop_private_mps(const Run& run) {
+  if (!is_file(mps_file(run, "started"))) return;
+  replace_file(mps_file(run, "stop"), "");
+  wait_for_file(mps_file(run, "stopped"), 10);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,90 @@
+#include "model/settings.hpp"
+
+#include <algorithm>
+
+#include "util/error.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::optional<bool> read_switch(const std::string& text) {
+  if (is_one_of(lower(text), {"1", "on", "yes", "true", "y"})) return true;
+  if (is_one_of(lower(text), {"0", "off", "no", "false", "n"})) return false;
+  return std::nullopt;
+}
+
+Error bad_setting(const std::string& name, const std::string& value, const std::string& expected,
+                  const std::string& example) {
+  return bad_input("GPUGUARD_" + name + " is '" + value + "', but must be " + expected,
+                   "GPUGUARD_" + name + "=" + example);
+}
+
+}  // namespace
+
+Settings Settings::with_environment(Record configured) {
+  for (const char* name :
+       {"STRICT", "IGNORE", "SCHEDULER", "DEVICES", "DRIVER", "CONTEXT_MEMORY", "WAIT_TIMEOUT",
+        "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE", "COUNT_ALLOCATIONS", "MPS",
+        "APPLY_WORKAROUNDS", "HANG_TIMEOUT", "DASHBOARD"}) {
+    const std::string value = trim(environment(std::string("GPUGUARD_") + name).value_or(""));
+    if (!value.empty()) configured.set(name, value);
+  }
+  return Settings(std::move(configured));
+}
+
+bool Settings::is_on(const std::string& name, bool fallback) const {
+  if (!values_.has(name)) return fallback;
+  if (const auto value = read_switch(text(name))) return *value;
+  throw bad_setting(name, text(name), "ON or OFF", "ON");
+}
+
+double Settings::seconds(const std::string& name, double fallback) const {
+  if (!values_.has(name)) return fallback;
+  const std::string value = text(name);
+  const auto number = to_number(trim(value.substr(0, value.size() - ends_with(value, "s"))));
+  if (!number) throw bad_setting(name, value, "a number of seconds", "60");
+  return std::min(*number, 1e6);
+}
+
+double Settings::probe_timeout() const {
+  const double limit = seconds("PROBE_TIMEOUT", 0);
+  return limit > 0 ? limit : 30;
+}
+
+double Settings::hang_timeout() const {
+  return read_switch(text("HANG_TIMEOUT")) == false ? 0 : seconds("HANG_TIMEOUT", 0);
+}
+
+Scheduler Settings::scheduler() const {
+  const std::string value = lower(text("SCHEDULER"));
+  if (value.empty() || value == "auto") return Scheduler::automatic;
+  if (value == "spec") return Scheduler::spec;
+  if (value == "locks") return Scheduler::locks;
+  throw bad_setting("SCHEDULER", text("SCHEDULER"), "auto, spec or locks", "locks");
+}
+
+std::optional<Mib> Settings::context_memory() const {
+  if (!values_.has("CONTEXT_MEMORY")) return std::nullopt;
+  return parse_mib(text("CONTEXT_MEMORY"), "GPUGUARD_CONTEXT_MEMORY");
+}
+
+bool Settings::covers(const std::string& name, const std::string& id) const {
+  if (const auto all = read_switch(text(name))) return *all;
+  const Strings ids = words(lower(text(name)), ",; \t");
+  return std::find(ids.begin(), ids.end(), id) != ids.end();
+}
+
+void Settings::validate() const {
+  scheduler();
+  context_memory();
+  wait_timeout();
+  probe_timeout();
+  hang_timeout();
+  for (const char* name : {"ENFORCE", "COUNT_ALLOCATIONS", "MPS", "DASHBOARD"}) is_on(name, false);
+  if (values_.has("STATE_DIR") && !starts_with(text("STATE_DIR"), "/")) {
+    throw bad_setting("STATE_DIR", text("STATE_DIR"), "a full path", "/var/tmp/gpuguard");
+  }
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,43 @@
+// The GPUGUARD_* settings at test time. Accessors throw an Error for a malformed value.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/size.hpp"
+#include "util/record.hpp"
+
+namespace gpuguard {
+
+enum class Scheduler { automatic, spec, locks };
+
+class Settings {
+ public:
+  Settings() = default;
+  explicit Settings(Record values) : values_(std::move(values)) {}
+  // What configure recorded, overridden by the environment.
+  static Settings with_environment(Record configured = {});
+  const Record& values() const { return values_; }
+
+  // `name` is without the GPUGUARD_ prefix.
+  std::string text(const std::string& name) const { return values_.text(name); }
+  bool is_on(const std::string& name, bool fallback) const;
+  double seconds(const std::string& name, double fallback) const;
+
+  bool ignores(const std::string& id) const { return covers("IGNORE", id); }
+  bool is_strict(const std::string& id) const { return covers("STRICT", id) && !ignores(id); }
+  Scheduler scheduler() const;
+  std::optional<Mib> context_memory() const;
+  double wait_timeout() const { return seconds("WAIT_TIMEOUT", 900); }
+  double probe_timeout() const;
+  double hang_timeout() const;  // 0 if there is none
+  // Reads every setting once, so that a bad one stops the run before any test starts.
+  void validate() const;
+
+ private:
+  bool covers(const std::string& name, const std::string& id) const;
+
+  Record values_;
+};
+
+}  // namespace gpuguard

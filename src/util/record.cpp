@@ -1,0 +1,116 @@
+#include "util/record.hpp"
+
+#include <cctype>
+#include <cstdlib>
+
+#include "util/text.hpp"
+
+namespace gpuguard {
+namespace {
+
+std::string percent_encode(const std::string& text) {
+  std::string result;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 128 && (std::isalnum(byte) || contains("_-./:+", std::string_view(&c, 1)))) {
+      result += c;
+    } else {
+      result += {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
+    }
+  }
+  return result;
+}
+
+std::string percent_decode(const std::string& text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size()) {
+      result += static_cast<char>(std::strtol(text.substr(i + 1, 2).c_str(), nullptr, 16));
+      i += 2;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Record Record::parse(std::string_view line) {
+  Record record;
+  for (const std::string& field : split(line, ',')) {
+    const size_t equals = field.find('=');
+    if (equals == std::string::npos) continue;
+    record.set(field.substr(0, equals), percent_decode(field.substr(equals + 1)));
+  }
+  return record;
+}
+
+std::vector<Record> Record::parse_lines(std::string_view text) {
+  std::vector<Record> records;
+  for (const std::string& line : words(text.substr(0, text.rfind('\n') + 1), "\n")) {
+    records.push_back(parse(line));
+  }
+  return records;
+}
+
+std::string Record::str() const {
+  Strings parts;
+  for (const auto& [key, value] : fields_) parts.push_back(key + "=" + percent_encode(value));
+  return join(parts, ",");
+}
+
+Record& Record::set(const std::string& key, const std::string& value) {
+  if (value.empty()) {
+    fields_.erase(key);
+  } else {
+    fields_[key] = value;
+  }
+  return *this;
+}
+
+Record& Record::set(const std::string& key, std::int64_t value) {
+  return set(key, value == 0 ? "" : std::to_string(value));
+}
+
+Record& Record::set_seconds(const std::string& key, double value) {
+  return set(key, value <= 0 ? "" : fixed(value, 3));
+}
+
+Record& Record::set_list(const std::string& key, const std::vector<std::int64_t>& values) {
+  Strings parts;
+  for (const std::int64_t value : values) parts.push_back(std::to_string(value));
+  return set(key, join(parts, ":"));
+}
+
+std::string Record::text(const std::string& key) const {
+  const auto found = fields_.find(key);
+  return found == fields_.end() ? "" : found->second;
+}
+
+std::int64_t Record::integer(const std::string& key) const {
+  return to_integer(text(key)).value_or(0);
+}
+
+double Record::seconds(const std::string& key) const { return to_number(text(key)).value_or(0); }
+
+std::vector<std::int64_t> Record::list(const std::string& key) const {
+  std::vector<std::int64_t> values;
+  for (const std::string& part : split(text(key), ':')) {
+    values.push_back(to_integer(part).value_or(0));
+  }
+  return values;
+}
+
+std::string seal(const Record& record) {
+  const std::string line = record.str();
+  return line + " " + hash_text(line) + "\n";
+}
+
+std::optional<Record> unseal(std::string_view text) {
+  const Strings parts = split(text.substr(0, text.find('\n')), ' ');
+  if (parts.size() != 2 || hash_text(parts[0]) != parts[1]) return std::nullopt;
+  return Record::parse(parts[0]);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,203 @@
+#include "util/system.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+#include "util/error.hpp"
+
+namespace gpuguard {
+namespace {
+
+double clock_seconds(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+}  // namespace
+
+std::optional<std::string> environment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (!value) return std::nullopt;
+  return value;
+}
+
+void set_environment(const std::string& name, const std::string& value) {
+  setenv(name.c_str(), value.c_str(), 1);
+}
+
+std::string read_all(int fd, size_t limit) {
+  std::string text;
+  char buffer[16384];
+  while (text.size() < limit) {
+    const ssize_t count = read(fd, buffer, std::min(sizeof buffer, limit - text.size()));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    text.append(buffer, count);
+  }
+  return text;
+}
+
+bool write_all(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = write(fd, text.data(), text.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    text.remove_prefix(count);
+  }
+  return true;
+}
+
+std::optional<std::string> read_file(const std::string& path, size_t limit) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  return read_all(file.get(), limit);
+}
+
+void replace_file(const std::string& path, std::string_view text) {
+  const std::string temporary = path + "." + host_name() + "." + std::to_string(getpid()) + ".tmp";
+  unlink(temporary.c_str());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  struct stat old {};
+  if (file && stat(path.c_str(), &old) == 0) fchmod(file.get(), old.st_mode & 0777);
+  if (file && write_all(file.get(), text) && rename(temporary.c_str(), path.c_str()) == 0) return;
+  const int cause = errno;
+  unlink(temporary.c_str());
+  errno = cause;
+  throw system_error("cannot write " + path);
+}
+
+bool is_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+std::string file_stamp(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "";
+  return std::to_string(status.st_size) + "@" + std::to_string(status.st_mtim.tv_sec) + "." +
+         std::to_string(status.st_mtim.tv_nsec);
+}
+
+std::string link_target(const std::string& path) {
+  char target[PATH_MAX] = {};
+  return readlink(path.c_str(), target, sizeof target - 1) < 0 ? "" : target;
+}
+
+std::string real_path(const std::string& path) {
+  char resolved[PATH_MAX];
+  return realpath(path.c_str(), resolved) ? resolved : path;
+}
+
+Strings list_directory(const std::string& path) {
+  Strings names;
+  if (DIR* directory = opendir(path.c_str())) {
+    while (const dirent* entry = readdir(directory)) {
+      if (!is_one_of(entry->d_name, {".", ".."})) names.emplace_back(entry->d_name);
+    }
+    closedir(directory);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+bool make_directories(const std::string& path) {
+  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return true;
+  const size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == 0 || slash == std::string::npos) return false;
+  return make_directories(path.substr(0, slash)) &&
+         (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST);
+}
+
+void remove_tree(const std::string& path) {
+  const auto remove_one = [](const char* name, const struct stat*, int, FTW*) {
+    std::remove(name);
+    return 0;
+  };
+  nftw(path.c_str(), remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+std::string make_scratch_directory() {
+  for (std::string path : {environment("TMPDIR").value_or(""), std::string("/tmp")}) {
+    if (!starts_with(path, "/") || path.size() > 32) continue;
+    path += "/gpuguard.XXXXXX";
+    if (mkdtemp(path.data())) return path;
+  }
+  return "";
+}
+
+Descriptor memory_file(const std::string& name) {
+  constexpr unsigned close_on_exec = 1;  // older C libraries lack memfd_create and its flags
+  return Descriptor(static_cast<int>(syscall(SYS_memfd_create, name.c_str(), close_on_exec)));
+}
+
+std::string host_name() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
+}
+
+Strings read_arguments(const std::string& path) {
+  Strings arguments = split(read_file(path).value_or(""), '\0');
+  if (!arguments.empty()) arguments.pop_back();
+  return arguments;
+}
+
+void execute(const Strings& command) {
+  std::vector<char*> argv;
+  for (const std::string& argument : command) argv.push_back(const_cast<char*>(argument.c_str()));
+  argv.push_back(nullptr);
+  execvp(command.at(0).c_str(), argv.data());
+}
+
+std::optional<std::string> in_child_process(const std::function<std::string()>& work,
+                                            double limit) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return std::nullopt;
+  const Descriptor reader(ends[0]);
+  Descriptor writer(ends[1]);
+  const pid_t child = fork();
+  if (child < 0) return std::nullopt;
+  if (child == 0) {
+    // A child stuck in the driver must not keep the caller's output pipes open.
+    const int null = open("/dev/null", O_WRONLY);
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
+    try {
+      _exit(write_all(writer.get(), work() + "\n") ? 0 : 1);
+    } catch (...) {
+      _exit(1);
+    }
+  }
+  writer = Descriptor();
+  pollfd ready{reader.get(), POLLIN, 0};
+  if (poll(&ready, 1, static_cast<int>(limit * 1000)) <= 0) {
+    kill(child, SIGKILL);
+    return std::nullopt;
+  }
+  std::string result = read_all(reader.get());
+  waitpid(child, nullptr, 0);
+  if (result.empty()) return std::nullopt;
+  result.pop_back();
+  return result;
+}
+
+double monotonic_seconds() { return clock_seconds(CLOCK_MONOTONIC); }
+
+double wall_seconds() { return clock_seconds(CLOCK_REALTIME); }
+
+void sleep_seconds(double seconds) { usleep(static_cast<useconds_t>(seconds * 1e6)); }
+
+}  // namespace gpuguard

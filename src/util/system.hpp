@@ -1,0 +1,112 @@
+// Files, the environment, clocks and libraries.
+#pragma once
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "util/text.hpp"
+
+namespace gpuguard {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// Blocks every signal while it lives. The driver and NVML start threads, which inherit the mask;
+// with signals open they would swallow those that the launcher waits for.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &original_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { sigprocmask(SIG_SETMASK, &original_, nullptr); }
+
+ private:
+  sigset_t original_{};
+};
+
+// A shared library opened by name. It stays loaded: the driver does not survive dlclose.
+class Library {
+ public:
+  static constexpr int absent = -1;
+
+  explicit Library(const char* name) {
+    const SignalsBlocked blocked;
+    handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  }
+  explicit operator bool() const { return handle_ != nullptr; }
+
+  // Calls a C function that returns a status; `absent` if the library lacks it.
+  template <class... Arguments>
+  int call(const char* name, Arguments... arguments) const {
+    const SignalsBlocked blocked;
+    void* function = handle_ ? dlsym(handle_, name) : nullptr;
+    return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : absent;
+  }
+
+ private:
+  void* handle_;
+};
+
+std::optional<std::string> environment(const std::string& name);
+void set_environment(const std::string& name, const std::string& value);
+
+// Reads to the end, or to `limit` bytes.
+std::string read_all(int fd, size_t limit = SIZE_MAX);
+bool write_all(int fd, std::string_view text);
+std::optional<std::string> read_file(const std::string& path, size_t limit = SIZE_MAX);
+// Readers see the old content or the new, never a part. Throws on failure.
+void replace_file(const std::string& path, std::string_view text);
+bool is_file(const std::string& path);
+// Changes when the file is replaced; empty if it does not exist.
+std::string file_stamp(const std::string& path);
+std::string link_target(const std::string& path);
+// With links resolved; unchanged if it does not exist.
+std::string real_path(const std::string& path);
+Strings list_directory(const std::string& path);
+bool make_directories(const std::string& path);
+void remove_tree(const std::string& path);
+// A new private directory whose path is short enough for sockets; "" on failure.
+std::string make_scratch_directory();
+// A file that exists only while it is open.
+Descriptor memory_file(const std::string& name);
+
+std::string host_name();
+// The arguments of a process, from a file such as /proc/<pid>/cmdline.
+Strings read_arguments(const std::string& path);
+// Replaces this process. Returns only on failure, with errno set.
+void execute(const Strings& command);
+// Runs `work` in a child process, so that it can neither hang nor crash this one nor leave a
+// CUDA context in it. Returns its result, or nothing if it did not finish in time.
+std::optional<std::string> in_child_process(const std::function<std::string()>& work, double limit);
+
+double monotonic_seconds();
+double wall_seconds();
+void sleep_seconds(double seconds);
+
+}  // namespace gpuguard
