@@ -24,6 +24,7 @@ enum class Clue : std::uint8_t {
   driver_mismatch,
   no_device,
   device_busy,
+  mps_refusal,  // one of the errors that only MPS gives, 805 to 811
   segfault,
   protected_page,  // what the host gets for touching device memory
   unmapped_page,

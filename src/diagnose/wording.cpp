@@ -46,6 +46,7 @@ std::optional<Clue> clue_of_cuda_error(std::int64_t code) {
   if (code == 222) return Clue::ptx_too_new;
   if (code == 700) return Clue::illegal_access;
   if (code == 803 || code == 804) return Clue::driver_mismatch;
+  if (code >= 805 && code <= 811) return Clue::mps_refusal;
   return std::nullopt;
 }
 
