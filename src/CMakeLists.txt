@@ -5,6 +5,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/../cmake/Modules/detail/version.cmake")
 _gpuguard_version(version)
 project(GpuGuardCompanion VERSION ${version} LANGUAGES CXX)
 
+include(generate.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.cpp)
 list(FILTER sources EXCLUDE REGEX "^(counter/|cli/main)")
 add_library(gpuguard_core STATIC ${sources})
@@ -22,6 +24,7 @@ target_compile_definitions(
     GPUGUARD_SOURCE_HOME="${PROJECT_SOURCE_DIR}/.."
 )
 target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
+target_include_directories(gpuguard_core PRIVATE "${PROJECT_BINARY_DIR}/generated")
 target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
   target_link_libraries(gpuguard_core PUBLIC stdc++fs)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/names.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
 
@@ -23,14 +24,15 @@ Error bad_setting(const std::string& name, const std::string& value, const std::
 }  // namespace
 
 Settings Settings::with_environment(Record configured) {
-  for (const char* name :
-       {"STRICT", "IGNORE", "SCHEDULER", "DEVICES", "DRIVER", "CONTEXT_MEMORY", "WAIT_TIMEOUT",
-        "PROBE_TIMEOUT", "STATE_DIR", "BUDGETS", "ENFORCE", "COUNT_ALLOCATIONS", "MPS",
-        "APPLY_WORKAROUNDS", "HANG_TIMEOUT", "DASHBOARD"}) {
+  for (const char* name : test_time_settings) {
     const std::string value = trim(environment(std::string("GPUGUARD_") + name).value_or(""));
     if (!value.empty()) configured.set(name, value);
   }
   return Settings(std::move(configured));
+}
+
+std::string Settings::text(const std::string& name) const {
+  return values_.has(name) ? values_.text(name) : "";
 }
 
 bool Settings::is_on(const std::string& name, bool fallback) const {
@@ -75,13 +77,19 @@ bool Settings::covers(const std::string& name, const std::string& id) const {
   return std::find(ids.begin(), ids.end(), id) != ids.end();
 }
 
+bool Settings::is_strict(const std::string& id) const {
+  // A rerun gives a test the verdict of a serial run, so only those who name it want a failure.
+  if (id == "gpu-rerun" && read_switch(text("STRICT")).has_value()) return false;
+  return covers("STRICT", id) && !ignores(id);
+}
+
 void Settings::validate() const {
   scheduler();
   context_memory();
   wait_timeout();
   probe_timeout();
   hang_timeout();
-  for (const char* name : {"ENFORCE", "COUNT_ALLOCATIONS", "MPS", "DASHBOARD"}) is_on(name, false);
+  for (const char* name : test_time_switches) is_on(name, false);
   if (values_.has("STATE_DIR") && !starts_with(text("STATE_DIR"), "/")) {
     throw bad_setting("STATE_DIR", text("STATE_DIR"), "a full path", "/var/tmp/gpuguard");
   }

@@ -20,12 +20,12 @@ class Settings {
   const Record& values() const { return values_; }
 
   // `name` is without the GPUGUARD_ prefix.
-  std::string text(const std::string& name) const { return values_.text(name); }
+  std::string text(const std::string& name) const;  // empty if it is unset
   bool is_on(const std::string& name, bool fallback) const;
   double seconds(const std::string& name, double fallback) const;
 
   bool ignores(const std::string& id) const { return covers("IGNORE", id); }
-  bool is_strict(const std::string& id) const { return covers("STRICT", id) && !ignores(id); }
+  bool is_strict(const std::string& id) const;
   Scheduler scheduler() const;
   std::optional<Mib> context_memory() const;
   double wait_timeout() const { return seconds("WAIT_TIMEOUT", 900); }

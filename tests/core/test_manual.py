@@ -22,12 +22,13 @@ def test_every_finding_is_listed():
     assert {name for name in ids if f"`{name}`" not in page} == set()
 
 
-def test_every_test_time_setting_is_in_the_reference():
-    names = re.findall(r'"([A-Z_]{3,})"', (ROOT / "src/model/settings.cpp").read_text())
+def test_the_reference_has_exactly_the_listed_settings():
+    table = (MODULES / "detail/setting_names.cmake").read_text()
     page = (ROOT / "docs/reference.md").read_text()
-    assert {
-        n for n in names if not n.startswith("GPUGUARD_") and f"`GPUGUARD_{n}`" not in page
-    } == set()
+    names = re.findall(r'(?m)^ +"([A-Z_]+) ', table)
+    assert sorted(names) == sorted(re.findall(r"(?m)^\| `GPUGUARD_(\w+)` \|", page))
+    read = r'(?:_gpuguard_(?:setting|switch)\(\w+ |settings\w*(?:\(\))?\.\w+\(")([A-Z_]{3,})'
+    assert set(re.findall(read, SOURCES)) <= set(names)
 
 
 def keywords_in(signature):

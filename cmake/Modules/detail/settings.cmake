@@ -1,4 +1,5 @@
 # The GPUGUARD_* settings at configure time.
+include("${CMAKE_CURRENT_LIST_DIR}/setting_names.cmake")
 
 # Sets <out> to GPUGUARD_<name>: the CMake variable, else the environment variable, else "".
 function(_gpuguard_setting out name)
@@ -10,16 +11,10 @@ function(_gpuguard_setting out name)
   set(${out} "${value}" PARENT_SCOPE)
 endfunction()
 
-# Sets <out> to the names of the settings that the configure-time checks read.
-function(_gpuguard_check_setting_names out)
-  set(expected "EXPECTED_CUDA_ARCHITECTURES;EXPECTED_MPI;EXPECTED_MPI_VERSION;EXPECTED_MPI_CUDA")
-  set(${out} "STRICT;IGNORE;DEVICES;DRIVER;PROBE_TIMEOUT;${expected}" PARENT_SCOPE)
-endfunction()
-
 # Notes this directory, and the settings as the caller sees them, under <key>.
 function(_gpuguard_keep_settings key)
   set_property(GLOBAL APPEND PROPERTY _GPUGUARD_KEPT_${key} "${CMAKE_CURRENT_BINARY_DIR}")
-  _gpuguard_check_setting_names(names)
+  _gpuguard_setting_names(names checks)
   foreach(name IN LISTS names)
     if(NOT "${GPUGUARD_${name}}" STREQUAL "")
       set_property(DIRECTORY PROPERTY _GPUGUARD_KEPT_${key}_${name} "${GPUGUARD_${name}}")
@@ -31,7 +26,7 @@ endfunction()
 # seen at its call. Of several directories, the last that departs from the caller's value wins.
 function(_gpuguard_restore_settings key)
   get_property(directories GLOBAL PROPERTY _GPUGUARD_KEPT_${key})
-  _gpuguard_check_setting_names(names)
+  _gpuguard_setting_names(names checks)
   foreach(directory IN LISTS directories)
     foreach(name IN LISTS names)
       get_directory_property(value DIRECTORY "${directory}" DEFINITION GPUGUARD_${name})
@@ -160,7 +155,8 @@ function(_gpuguard_check_settings)
       "-DGPUGUARD_SCHEDULER=locks"
     )
   endif()
-  foreach(name IN ITEMS WAIT_TIMEOUT PROBE_TIMEOUT HANG_TIMEOUT)
+  _gpuguard_setting_names(names seconds)
+  foreach(name IN LISTS names)
     _gpuguard_setting(seconds ${name})
     _gpuguard_read_switch(switch "${seconds}")
     if(
@@ -174,7 +170,8 @@ function(_gpuguard_check_settings)
       )
     endif()
   endforeach()
-  foreach(name IN ITEMS STRICT IGNORE)
+  _gpuguard_setting_names(names ids)
+  foreach(name IN LISTS names)
     _gpuguard_setting(ids ${name})
     if(NOT ids MATCHES "^[-A-Za-z0-9_.,; \t]*$")
       _gpuguard_bad_input(

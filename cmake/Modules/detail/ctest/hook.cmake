@@ -5,18 +5,13 @@
 # sets them as ordinary variables.
 function(_gpuguard_want_ctest_hook)
   _gpuguard_at_end(_gpuguard_install_ctest_hook)
-  get_property(wanted GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS SET)
+  get_property(wanted GLOBAL PROPERTY _GPUGUARD_HOOK_WANTED SET)
   if(wanted)
     return()
   endif()
-  string(
-    JOIN " "
-    names
-    "STRICT IGNORE SCHEDULER CONTEXT_MEMORY WAIT_TIMEOUT PROBE_TIMEOUT"
-    "STATE_DIR BUDGETS ENFORCE COUNT_ALLOCATIONS MPS APPLY_WORKAROUNDS HANG_TIMEOUT DASHBOARD"
-  )
-  separate_arguments(names)
-  set_property(GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS ENABLE ${names})
+  set_property(GLOBAL PROPERTY _GPUGUARD_HOOK_WANTED ON)
+  _gpuguard_setting_names(names recorded)
+  list(REMOVE_ITEM names ENABLE) # a subproject's value is for its own declarations only
   foreach(name IN LISTS names)
     set_property(GLOBAL PROPERTY _GPUGUARD_SETTING_${name} "${GPUGUARD_${name}}")
   endforeach()
@@ -133,7 +128,7 @@ function(_gpuguard_describe_build out companion)
     _gpuguard_cmake_string(value "${${name}}")
     string(APPEND code "  _gpuguard_configured(build ${name} ${value})\n")
   endforeach()
-  get_property(names GLOBAL PROPERTY _GPUGUARD_TEST_SETTINGS)
+  _gpuguard_setting_names(names recorded)
   foreach(name IN LISTS names)
     set(value "${GPUGUARD_${name}}")
     if(value STREQUAL "")
