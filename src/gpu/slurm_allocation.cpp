@@ -35,17 +35,42 @@ void add_gpus(NodeGroup& group, const std::string& resource) {
   group.gpus += static_cast<int>(indexes.empty() ? count.value_or(0) & 0xffff : indexes.size());
 }
 
+// "shard:2(IDX:0)", "mps:a100:50(IDX:1)" or, in later releases, "shard:2(0/4,2/4)": what the job
+// has of each GPU on the node. The count is of parts, not of GPUs.
+void add_shared_gpus(NodeGroup& group, const std::string& resource) {
+  const std::string name = resource.substr(0, resource.find_first_of(":("));
+  if (name != "shard" && name != "mps") return;
+  const std::string detail = resource.substr(resource.find('(') + 1);
+  auto indexes = expand_indexes(starts_with(detail, "IDX:") ? detail.substr(4) : "");
+  const Strings parts = words(detail, ",)");
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (contains(parts[i], "/") && !starts_with(parts[i], "0/"))
+      indexes.push_back(static_cast<std::int64_t>(i));
+  }
+  group.indexes.insert(group.indexes.end(), indexes.begin(), indexes.end());
+  group.gpus += std::max(static_cast<int>(indexes.size()), 1);
+  group.is_shared = true;
+}
+
+bool has_shared_gpus(const Allocation& allocation) {
+  return std::any_of(allocation.groups.begin(), allocation.groups.end(),
+                     [](const NodeGroup& group) { return group.is_shared; });
+}
+
 std::optional<std::vector<std::int64_t>> granted_here(double limit) {
   for (const char* name : {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"}) {
     if (const auto list = environment(name)) return expand_indexes(*list);
   }
   const Allocation allocation = read_allocation(limit);
-  if (allocation.groups.empty() || !allocation.manages_gpus) return std::nullopt;
+  if (allocation.groups.empty()) return std::nullopt;
+  if (!allocation.manages_gpus && !has_shared_gpus(allocation)) return std::nullopt;
   const std::string host = host_name();
   const std::string node = node_name();
   for (const NodeGroup& group : allocation.groups) {
     for (const std::string& name : expand_host_list(group.nodes)) {
-      if (name == node || name == host) return group.indexes;
+      if (name != node && name != host) continue;
+      if (group.gpus > 0 && group.indexes.empty()) return std::nullopt;
+      return group.indexes;
     }
   }
   return std::vector<std::int64_t>();
@@ -101,8 +126,10 @@ std::vector<NodeGroup> parse_node_groups(const std::string& job) {
     group.nodes = fields[0].substr(6);
     for (const std::string& field : fields) {
       if (!starts_with(field, "GRES")) continue;
-      for (const std::string& resource : split_list(field.substr(field.find('=') + 1)))
+      for (const std::string& resource : split_list(field.substr(field.find('=') + 1))) {
         add_gpus(group, resource);
+        add_shared_gpus(group, resource);
+      }
     }
   }
   return groups;
@@ -115,6 +142,7 @@ Allocation read_allocation(double limit) {
     allocation.groups = parse_node_groups(
         capture({"scontrol", "--details", "show", "job", allocation.job}, "", limit).value_or(""));
   }
+  allocation.manages_gpus = !has_shared_gpus(allocation);
   Strings nodes;
   for (const NodeGroup& group : allocation.groups) {
     if (group.gpus > 0) return allocation;

@@ -14,9 +14,10 @@ namespace gpuguard {
 std::string node_name();
 
 struct NodeGroup {
-  std::string nodes;  // as Slurm writes a list: "n[1-4],n7"
-  int gpus = 0;       // on each
-  std::vector<std::int64_t> indexes;
+  std::string nodes;                  // as Slurm writes a list: "n[1-4],n7"
+  int gpus = 0;                       // on each
+  std::vector<std::int64_t> indexes;  // of those, where Slurm says
+  bool is_shared = false;             // it has parts of them, as shard or mps resources
 };
 
 // From the output of `scontrol --details show job`.
@@ -29,6 +30,7 @@ struct Allocation {
   std::string job;                // empty outside a job
   std::vector<NodeGroup> groups;  // empty if the controller could not be asked
   // False where GPUs are no resource that Slurm hands out, so that whoever has a node has them.
+  // Also for a job with parts of GPUs: Slurm refuses its steps if they ask for a GPU.
   bool manages_gpus = true;
 };
 
