@@ -3,54 +3,42 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "util/system.hpp"
+#include "gpu/api.hpp"
 
 namespace gpuguard {
 namespace {
 
-// From cuda.h.
-enum Attribute {
-  integrated = 18,
-  compute_mode = 20,
-  capability_major = 75,
-  capability_minor = 76,
-  managed_memory = 83,
-  concurrent_managed = 89,
-  memory_pools = 115
-};
-constexpr int stub_library = 34;
-constexpr int no_device = 100;
-
-int attribute(const Library& cuda, int handle, Attribute which) {
+int attribute(const api::Cuda& cuda, int handle, int which) {
   int value = 0;
-  cuda.call("cuDeviceGetAttribute", &value, static_cast<int>(which), handle);
+  cuda.cuDeviceGetAttribute(&value, which, handle);
   return value;
 }
 
-std::string uuid_of(const Library& cuda, int handle) {
-  unsigned char bytes[16] = {};
-  if (cuda.call("cuDeviceGetUuid_v2", &bytes[0], handle) != 0) {
-    cuda.call("cuDeviceGetUuid", &bytes[0], handle);
+std::string uuid_of(const api::Cuda& cuda, int handle) {
+  api::CudaUuid raw{};
+  if (cuda.cuDeviceGetUuid_v2(&raw, handle) != 0) {
+    cuda.cuDeviceGetUuid(&raw, handle);
   }
   std::string uuid = "GPU";
   for (int i = 0; i < 16; ++i) {
     char digits[4];
     std::snprintf(digits, sizeof digits,
-                  i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", bytes[i]);
+                  i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x",
+                  static_cast<unsigned char>(raw.bytes[i]));
     uuid += digits;
   }
   return uuid;
 }
 
 // A card too full or too busy for one more context has nothing free.
-Mib free_memory_by_context(const Library& cuda, int handle, Mib own_context) {
-  void* context = nullptr;
-  if (cuda.call("cuDevicePrimaryCtxRetain", &context, handle) != 0) return 0;
+Mib free_memory_by_context(const api::Cuda& cuda, int handle, Mib own_context) {
+  api::CudaContext context = nullptr;
+  if (cuda.cuDevicePrimaryCtxRetain(&context, handle) != 0) return 0;
   size_t free = 0;
   size_t total = 0;
-  cuda.call("cuCtxSetCurrent", context);
-  cuda.call("cuMemGetInfo_v2", &free, &total);
-  cuda.call("cuDevicePrimaryCtxRelease_v2", handle);
+  cuda.cuCtxSetCurrent(context);
+  cuda.cuMemGetInfo_v2(&free, &total);
+  cuda.cuDevicePrimaryCtxRelease_v2(handle);
   // The reading is short by this process's own context, whose size the driver does not tell.
   // If no more than a context is in use, the card is idle.
   const auto used = static_cast<Mib>((total - free) >> 20);
@@ -72,14 +60,14 @@ Mib available_host_memory() { return gpu_part(meminfo("MemAvailable:")); }
 
 Inventory ask_driver(const std::function<bool(const Device&)>& wants_free) {
   Inventory inventory;
-  const Library cuda("libcuda.so.1");
-  const int status = cuda.call("cuInit", 0U);
-  cuda.call("cuDriverGetVersion", &inventory.driver);
-  if (!cuda) {
+  const api::Cuda cuda;
+  const int status = cuda.cuInit(0U);
+  cuda.cuDriverGetVersion(&inventory.driver);
+  if (!cuda.library) {
     inventory.reason = "no NVIDIA driver is installed (libcuda.so.1 was not found)";
-  } else if (status == stub_library) {
+  } else if (status == api::cuda_stub_library) {
     inventory.reason = "libcuda.so.1 is the toolkit's link stub, not a driver";
-  } else if (status == no_device) {
+  } else if (status == api::cuda_no_device) {
     inventory.reason = "the driver shows no GPU";
   } else if (status != 0) {
     inventory.known = false;
@@ -88,23 +76,23 @@ Inventory ask_driver(const std::function<bool(const Device&)>& wants_free) {
   if (status != 0) return inventory;
 
   int count = 0;
-  cuda.call("cuDeviceGetCount", &count);
+  cuda.cuDeviceGetCount(&count);
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     int handle = 0;
-    if (cuda.call("cuDeviceGet", &handle, ordinal) != 0) continue;
+    if (cuda.cuDeviceGet(&handle, ordinal) != 0) continue;
     Device device;
     device.source = Source::driver;
     device.id = uuid_of(cuda, handle);
     char name[128] = {};
-    cuda.call("cuDeviceGetName", &name[0], static_cast<int>(sizeof name - 1), handle);
+    cuda.cuDeviceGetName(name, static_cast<int>(sizeof name - 1), handle);
     device.name = name;
-    device.architecture =
-        10 * attribute(cuda, handle, capability_major) + attribute(cuda, handle, capability_minor);
-    device.mode = static_cast<ComputeMode>(attribute(cuda, handle, compute_mode));
+    device.architecture = 10 * attribute(cuda, handle, api::capability_major) +
+                          attribute(cuda, handle, api::capability_minor);
+    device.mode = static_cast<ComputeMode>(attribute(cuda, handle, api::compute_mode));
     size_t bytes = 0;
-    cuda.call("cuDeviceTotalMem_v2", &bytes, handle);
+    cuda.cuDeviceTotalMem_v2(&bytes, handle);
     device.total = static_cast<Mib>(bytes >> 20);
-    if (attribute(cuda, handle, integrated) != 0) {
+    if (attribute(cuda, handle, api::integrated) != 0) {
       device.source = Source::host_memory;
       device.total = std::min(device.total, gpu_part(meminfo("MemTotal:")));
       device.free = std::min(device.total, available_host_memory());
@@ -117,18 +105,18 @@ Inventory ask_driver(const std::function<bool(const Device&)>& wants_free) {
 }
 
 std::string ask_missing_capabilities() {
-  const Library cuda("libcuda.so.1");
+  const api::Cuda cuda;
   int count = 0;
-  if (cuda.call("cuInit", 0U) != 0 || cuda.call("cuDeviceGetCount", &count) != 0) return "";
+  if (cuda.cuInit(0U) != 0 || cuda.cuDeviceGetCount(&count) != 0) return "";
   std::string text;
   for (int handle = 0; handle < count; ++handle) {
     text += uuid_of(cuda, handle).substr(4);
-    if (attribute(cuda, handle, managed_memory) == 0) text += " managed-memory";
-    if (attribute(cuda, handle, concurrent_managed) == 0) text += " concurrent-managed-access";
-    if (attribute(cuda, handle, memory_pools) == 0) text += " memory-pools";
+    if (attribute(cuda, handle, api::managed_memory) == 0) text += " managed-memory";
+    if (attribute(cuda, handle, api::concurrent_managed) == 0) text += " concurrent-managed-access";
+    if (attribute(cuda, handle, api::memory_pools) == 0) text += " memory-pools";
     int has_peer = 0;
     for (int other = 0; other < count && has_peer == 0; ++other) {
-      if (other != handle) cuda.call("cuDeviceCanAccessPeer", &has_peer, handle, other);
+      if (other != handle) cuda.cuDeviceCanAccessPeer(&has_peer, handle, other);
     }
     text += has_peer != 0 ? "\n" : " peer-access\n";
   }

@@ -1,38 +1,89 @@
 #include "gpu/monitor.hpp"
 
+#include <pthread.h>
+
+#include <cmath>
+#include <ctime>
+
 #include "gpu/driver.hpp"
 #include "gpu/hidden_driver.hpp"
 
 namespace gpuguard {
 
-const Nvml& GpuMonitor::nvml() {
-  if (nvml_) return *nvml_;
+// A call into the driver cannot be interrupted, so it gets a thread that can be abandoned, and
+// `work` must own all that it touches. No thread of ours lives between calls, so fork() is safe.
+bool GpuMonitor::finishes_in_time(std::function<void()> work) {
+  if (is_stuck_) return false;
+  auto owned = std::make_unique<std::function<void()>>(std::move(work));
+  pthread_t thread{};
+  {
+    const SignalsBlocked blocked;
+    const auto run = [](void* function) -> void* {
+      (*static_cast<std::function<void()>*>(function))();
+      return nullptr;
+    };
+    if (pthread_create(&thread, nullptr, run, owned.get()) != 0) return false;
+  }
+  // Counted in slices, so that time spent suspended is not held against the driver.
+  constexpr int slices = 10;
+  for (int slice = 0; slice < slices; ++slice) {
+    double seconds = 0;
+    const double fraction = std::modf(wall_seconds() + limit_ / slices, &seconds);
+    const timespec until{static_cast<time_t>(seconds), static_cast<long>(fraction * 1e9)};
+    if (pthread_timedjoin_np(thread, nullptr, &until) == 0) return true;
+  }
+  pthread_detach(thread);
+  static_cast<void>(owned.release());  // NOLINT(bugprone-unused-return-value): the thread has it
+  is_stuck_ = true;
+  return false;
+}
+
+bool GpuMonitor::start_nvml() {
+  if (nvml_) return true;
   const DriverHidden hidden;
-  nvml_ = std::make_unique<Nvml>();
-  return *nvml_;
+  const auto nvml = std::make_shared<std::optional<Nvml>>();
+  if (finishes_in_time([nvml] { nvml->emplace(); })) nvml_ = nvml;
+  return nvml_ != nullptr;
+}
+
+template <class Answer>
+Answer GpuMonitor::ask_nvml(Answer (Nvml::*question)(const Device&) const, const Device& device) {
+  if (!start_nvml()) return {};
+  const auto answer = std::make_shared<Answer>();
+  const auto ask = [=, nvml = nvml_] { *answer = (nvml->value().*question)(device); };
+  return finishes_in_time(ask) ? *answer : Answer();
 }
 
 std::optional<Mib> GpuMonitor::free_memory(const Device& device) {
-  if (device.source == Source::nvml) return nvml().free_memory(device);
+  if (device.source == Source::nvml) return ask_nvml(&Nvml::free_memory, device);
   if (device.source == Source::host_memory) return available_host_memory();
-  if (device.source == Source::described) return std::nullopt;
+  if (device.source == Source::described || is_stuck_) return std::nullopt;
+  const double start = monotonic_seconds();
   const auto answer = in_child_process(
       [&] {
         set_environment("CUDA_VISIBLE_DEVICES", device.token);
         return ask_driver([](const Device&) { return true; }).str();
       },
-      Settings().probe_timeout());
-  const Inventory now = Inventory::parse(answer.value_or(""));
+      limit_);
+  // The wait is cut to whole milliseconds. An earlier end is a crash, which costs no time.
+  is_stuck_ = !answer && monotonic_seconds() - start > limit_ - 0.001;
+  if (!answer) return std::nullopt;
+  const Inventory now = Inventory::parse(*answer);
   if (now.devices.empty()) return std::nullopt;
   return now.devices[0].free;
 }
 
 std::vector<GpuProcess> GpuMonitor::processes(const Device& device) {
-  return device.source == Source::nvml ? nvml().processes(device) : std::vector<GpuProcess>();
+  if (device.source != Source::nvml) return {};
+  return ask_nvml(&Nvml::processes, device);
+}
+
+std::optional<int> GpuMonitor::utilization(const Device& device) {
+  return ask_nvml(&Nvml::utilization, device);
 }
 
 void GpuMonitor::warm_up(const Device& device) {
-  if (device.source == Source::nvml) nvml();
+  if (device.source == Source::nvml) start_nvml();
 }
 
 }  // namespace gpuguard

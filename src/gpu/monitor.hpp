@@ -1,6 +1,7 @@
 // How full a device is right now, from whichever source found it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -9,20 +10,30 @@
 
 namespace gpuguard {
 
+// NVML is loaded at the first question. No answer takes longer than `probe_timeout` seconds.
 class GpuMonitor {
  public:
+  explicit GpuMonitor(double probe_timeout = Settings().probe_timeout()) : limit_(probe_timeout) {}
+
   // Nothing if it cannot be told, which must never be taken for a full card.
   std::optional<Mib> free_memory(const Device& device);
   std::vector<GpuProcess> processes(const Device& device);
   // The percentage of recent time in which a kernel of any process ran.
-  std::optional<int> utilization(const Device& device) { return nvml().utilization(device); }
+  std::optional<int> utilization(const Device& device);
   // Does the slow part of a first reading now.
   void warm_up(const Device& device);
+  // NVML or the driver once failed to answer in time, and is not asked again.
+  bool is_stuck() const { return is_stuck_; }
 
  private:
-  const Nvml& nvml();
+  bool finishes_in_time(std::function<void()> work);
+  bool start_nvml();
+  template <class Answer>
+  Answer ask_nvml(Answer (Nvml::*question)(const Device&) const, const Device& device);
 
-  std::unique_ptr<Nvml> nvml_;
+  double limit_;
+  bool is_stuck_ = false;
+  std::shared_ptr<std::optional<Nvml>> nvml_;  // shared with a call that may never return
 };
 
 }  // namespace gpuguard

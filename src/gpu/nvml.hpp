@@ -1,12 +1,13 @@
 // NVML, opened at run time. It takes no device memory and ignores CUDA_VISIBLE_DEVICES.
+// Any call may hang, and it starts threads: use it through GpuMonitor or in_child_process.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "gpu/api.hpp"
 #include "model/device.hpp"
-#include "util/system.hpp"
 
 namespace gpuguard {
 
@@ -15,10 +16,13 @@ struct GpuProcess {
   Mib memory = 0;  // context included; 0 if not reported
 };
 
+// The part of a NUMA node that the kernel can take back from files, from the node's meminfo.
+Mib file_cache_of(const std::string& meminfo);
+
 class Nvml {
  public:
   Nvml();
-  bool is_installed() const { return static_cast<bool>(library_); }
+  bool is_installed() const { return static_cast<bool>(api_.library); }
   bool works() const { return status_ == 0; }
   int status() const { return status_; }
 
@@ -31,13 +35,13 @@ class Nvml {
   std::vector<GpuProcess> processes(const Device& device) const;
 
  private:
-  void* handle_of(const Device& device) const;
-  void read_identity(void* handle, Device& device) const;
-  bool read_memory(void* handle, Device& device) const;
+  api::NvmlDevice handle_of(const Device& device) const;
+  void read_identity(api::NvmlDevice handle, Device& device) const;
+  bool read_memory(api::NvmlDevice handle, Device& device) const;
 
-  Library library_{"libnvidia-ml.so.1"};
+  api::Nvml api_;
   int status_;
-  mutable std::map<std::string, void*> handles_;
+  mutable std::map<std::string, api::NvmlDevice> handles_;
 };
 
 }  // namespace gpuguard

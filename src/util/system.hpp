@@ -55,19 +55,24 @@ class Library {
  public:
   static constexpr int absent = -1;
 
-  explicit Library(const char* name) {
-    const SignalsBlocked blocked;
-    handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-  }
-  explicit operator bool() const { return handle_ != nullptr; }
+  // A C function that returns a status. Calling one that the library lacks gives `absent`.
+  template <class Signature>
+  class Function;
+  template <class... Parameters>
+  class Function<int(Parameters...)> {
+   public:
+    Function(const Library& library, const char* name)
+        : address_(library ? dlsym(library.handle_, name) : nullptr) {}
+    int operator()(Parameters... arguments) const {
+      return address_ ? reinterpret_cast<int (*)(Parameters...)>(address_)(arguments...) : absent;
+    }
 
-  // Calls a C function that returns a status; `absent` if the library lacks it.
-  template <class... Arguments>
-  int call(const char* name, Arguments... arguments) const {
-    const SignalsBlocked blocked;
-    void* function = handle_ ? dlsym(handle_, name) : nullptr;
-    return function ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : absent;
-  }
+   private:
+    void* address_;
+  };
+
+  explicit Library(const char* name) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {}
+  explicit operator bool() const { return handle_ != nullptr; }
 
  private:
   void* handle_;
