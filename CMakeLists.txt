@@ -25,6 +25,7 @@ include(cmake/package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-Wall;-Wextra>")
   add_subdirectory(fixtures/driver)
   add_subdirectory(tests)
   add_subdirectory(examples/fft)

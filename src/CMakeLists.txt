@@ -5,6 +5,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/../cmake/Modules/detail/version.cmake")
 _gpuguard_version(version)
 project(GpuGuardCompanion VERSION ${version} LANGUAGES CXX)
 
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-Wall;-Wextra>")
 include(generate.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.cpp)
@@ -21,7 +22,6 @@ target_compile_definitions(
   PRIVATE
     GPUGUARD_LIBRARY_FROM_PROGRAM="../lib/gpuguard"
     GPUGUARD_HOME_FROM_PROGRAM="$<TARGET_PROPERTY:HOME_FROM_PROGRAM>"
-    GPUGUARD_SOURCE_HOME="${PROJECT_SOURCE_DIR}/.."
 )
 target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(gpuguard_core PRIVATE "${PROJECT_BINARY_DIR}/generated")
@@ -37,6 +37,9 @@ add_dependencies(gpuguard gpuguard_counter)
 target_link_libraries(gpuguard PRIVATE gpuguard_core)
 # The generator expression keeps multi-config generators from adding a subdirectory.
 set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")
+
+# Where `gpuguard doctor` finds the modules. It is not compiled in, since trees share one program.
+file(WRITE "${PROJECT_BINARY_DIR}/source-home.txt" "${PROJECT_SOURCE_DIR}/..\n")
 
 # The launcher starts under each test's LD_LIBRARY_PATH, and starts sooner with nothing to load.
 include(CheckLinkerFlag)

@@ -11,4 +11,13 @@ function(generate_names)
   configure_file(model/names.hpp.in generated/model/names.hpp @ONLY)
 endfunction()
 
+function(generate_assets)
+  foreach(name IN ITEMS page.css timeline.css page.js)
+    file(READ report/${name} ${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${name})
+  endforeach()
+  configure_file(report/assets.hpp.in generated/report/assets.hpp @ONLY)
+endfunction()
+
 generate_names()
+generate_assets()

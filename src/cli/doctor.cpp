@@ -10,12 +10,13 @@ namespace {
 
 std::string doctor_script() {
   const std::string program = real_path("/proc/self/exe");
-  const std::string installed =
-      program.substr(0, program.rfind('/')) + "/" GPUGUARD_HOME_FROM_PROGRAM;
-  for (const std::string& home : {installed, std::string(GPUGUARD_SOURCE_HOME)}) {
-    if (is_file(home + "/cmake/doctor/run.cmake")) return home + "/cmake/doctor/run.cmake";
-  }
-  throw Error("doctor cannot find GpuGuard's CMake modules in " + installed);
+  const std::string directory = program.substr(0, program.rfind('/') + 1);
+  // A build leaves this note beside the program; an installation has the modules near it.
+  const auto source = read_file(directory + "source-home.txt");
+  const std::string home = source ? trim(*source) : directory + GPUGUARD_HOME_FROM_PROGRAM;
+  const std::string script = home + "/cmake/doctor/run.cmake";
+  if (!is_file(script)) throw Error("doctor cannot find GpuGuard's CMake modules in " + home);
+  return script;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "exec/summary.hpp"
+#include "report/assets.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
 

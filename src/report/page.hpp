@@ -18,8 +18,4 @@ std::string render_timelines(const History& history);
 std::string render_failures(const History& history);
 std::string render_tests(const History& history);
 
-extern const char* const page_style;
-extern const char* const timeline_style;
-extern const char* const page_script;
-
 }  // namespace gpuguard::reporting

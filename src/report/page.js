@@ -1,9 +1,4 @@
-#include "report/page.hpp"
-
-namespace gpuguard::reporting {
-
 // Filtering, sorting and zoom. It holds no data of the run, and writes only text.
-const char* const page_script = R"js(
 (() => {
   const byId = id => document.getElementById(id);
   const body = document.querySelector("tbody");
@@ -94,6 +89,3 @@ const char* const page_script = R"js(
     };
   }
 })();
-)js";
-
-}  // namespace gpuguard::reporting
