@@ -13,6 +13,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 MODULES = ROOT / "cmake" / "Modules"
 TOOLCHAINS = Path(os.environ.get("GPUGUARD_TOOLCHAINS", Path.home() / ".cache/gpuguard/toolchains"))
+# Cases that build the companion share one build of it, and leave the user's own cache alone.
+CACHE = Path(os.environ.get("TEST_BUILD_DIR", ROOT / "build")) / "tests" / "cache"
 CMAKE_RELEASES = ["cmake-3.22", "cmake-3.25", "cmake-newest"]
 MPIS = ["openmpi-4.1.6", "openmpi-5", "mpich"]
 PERMISSIONS = {
@@ -42,6 +44,7 @@ def environment(*layers):
     steering = ("GPUGUARD_", "CTEST_", "CUDA_VISIBLE_", "CUDAARCHS", "STANDIN_", "SLURM_", "MAKE")
     env = {k: v for k, v in os.environ.items() if not k.startswith(steering)}
     env["HWLOC_COMPONENTS"] = "-gl"
+    env["XDG_CACHE_HOME"] = CACHE
     for layer in layers:
         env.update(layer or {})
     return {k: str(v) for k, v in env.items() if v is not None}

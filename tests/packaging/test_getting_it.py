@@ -5,7 +5,7 @@ import shutil
 import stat
 
 import pytest
-from harness import ROOT, missing, run
+from harness import ROOT, Project, missing, run
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_add_subdirectory_brings_no_tests_and_installs_nothing(suite, copy):
     assert not (suite.binary / "prefix").exists()
 
 
-def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(suite, copy):
+def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(suite, copy, tmp_path):
     del suite.env["GPUGUARD_EXECUTABLE"]
     suite.env["CXXFLAGS"] = "--no-such-flag"
     output = use_it(
@@ -63,6 +63,15 @@ def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(suit
     )
     assert "Building the GpuGuard companion" in output
     assert "Building the GpuGuard companion" not in suite.build().stdout
+
+    # A tree of another checkout takes it from the cache, and its doctor uses that checkout.
+    second = Project(tmp_path / "second").lists("gpuguard_add_test(NAME t COMMAND true)")
+    second.configure()
+    shutil.rmtree(suite.binary)
+    second.build(env={"CMAKE_CXX_COMPILER_LAUNCHER": "false"})
+    program = second.binary / "gpuguard/companion/gpuguard"
+    assert "needs cmake" in run(program, "doctor", env={"PATH": "/none"}, ok=False).stderr
+    assert (program.parent / "source-home.txt").read_text() == f"{ROOT}\n"
 
 
 def use_installed(suite, prefix):

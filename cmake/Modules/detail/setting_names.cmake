@@ -28,6 +28,7 @@ function(_gpuguard_setting_names out)
     "PROBE_TIMEOUT                seconds  checks recorded tests"
     "MPIEXEC                      other"
     "EXECUTABLE                   other"
+    "CACHE                        switch"
     "EXPECTED_CUDA_ARCHITECTURES  other    checks"
     "EXPECTED_MPI                 other    checks"
     "EXPECTED_MPI_VERSION         other    checks"

@@ -1,4 +1,5 @@
 # Provides the `gpuguard` program to a build: an installed or named one, or one built with it.
+include("${CMAKE_CURRENT_LIST_DIR}/../companion/source.cmake")
 
 # Sets <out> to where the program is or will be, or to "" where it cannot exist.
 function(_gpuguard_provide_companion out)
@@ -39,14 +40,42 @@ function(_gpuguard_add_companion_target root binary)
   if(CMAKE_CROSSCOMPILING)
     set(toolchain "${CMAKE_TOOLCHAIN_FILE}")
   endif()
-  file(GLOB_RECURSE sources "${root}/src/*.?pp")
+  set(is_cross "${CMAKE_CROSSCOMPILING}")
+  set(generator "${CMAKE_GENERATOR}")
+  set(make "${CMAKE_MAKE_PROGRAM}")
+  set(prefixes ${GpuGuard_ROOT} ${CMAKE_PREFIX_PATH} ${CMAKE_SYSTEM_PREFIX_PATH})
+  _gpuguard_switch(checked CACHE ON)
+  _gpuguard_setting(GPUGUARD_CACHE CACHE)
+  # New source may carry old time stamps, as from an archive.
+  _gpuguard_source_id(id "${root}")
+  set(code "")
+  foreach(
+    name
+    IN
+    ITEMS id root compiler toolchain is_cross generator make prefixes GPUGUARD_CACHE
+  )
+    _gpuguard_cmake_string(value "${${name}}")
+    string(APPEND code "set(${name} ${value})\n")
+  endforeach()
+  _gpuguard_write_file("${binary}-inputs.cmake" "${code}")
+  # A failed build leaves a stamp too, so it is tried again only after a configure.
+  if(NOT EXISTS "${binary}/gpuguard")
+    file(REMOVE "${binary}.stamp")
+  endif()
+
+  # make lends its job slots only to a command that mentions $(MAKE).
+  set(job_slots "")
+  if(generator MATCHES "Makefiles")
+    set(job_slots "-Dunder=$(MAKE)")
+  endif()
+  _gpuguard_companion_sources(sources "${root}")
+  list(TRANSFORM sources PREPEND "${root}/")
   add_custom_command(
     OUTPUT "${binary}.stamp"
     COMMAND
-      "${CMAKE_COMMAND}" "-Dsource=${root}/src" "-Dbinary=${binary}" "-Dcompiler=${compiler}"
-      "-Dtoolchain=${toolchain}" "-Dgenerator=${CMAKE_GENERATOR}" "-Dmake=${CMAKE_MAKE_PROGRAM}" -P
-      "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/build_companion.cmake"
-    DEPENDS ${sources}
+      "${CMAKE_COMMAND}" "-Dbinary=${binary}" ${job_slots} -P
+      "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../companion/build.cmake"
+    DEPENDS "${binary}-inputs.cmake" ${sources}
     COMMENT "Building the GpuGuard companion"
     VERBATIM
   )
