@@ -1,10 +1,5 @@
-find_package(GTest REQUIRED)
+include(unit/target.cmake)
 include(GoogleTest)
-
-file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE gpuguard_core GTest::gtest_main)
-target_compile_definitions(unit_tests PRIVATE CASES_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 gtest_discover_tests(unit_tests TEST_PREFIX unit. DISCOVERY_MODE PRE_TEST)
 
 # The configure-and-run cases: one CTest test for each pytest file.

@@ -1,8 +1,4 @@
-// A libFuzzer target for the reader behind `gpuguard inspect`. From the top directory:
-//
-//   clang++ -std=c++17 -g -fsanitize=fuzzer,address,undefined -Isrc tests/fuzz/fatbin_fuzzer.cpp
-//       src/binary/*.cpp src/core/{text,system}.cpp src/gpu/images.cpp -o fuzzer
-//   ./fuzzer -max_total_time=60 <directory of small CUDA objects>
+// The reader of binaries behind `gpuguard inspect`.
 #include "gpu/fatbin.hpp"
 #include "util/error.hpp"
 

@@ -1,0 +1,7 @@
+# The unit tests' program, for the plain build and the sanitized one.
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.cpp")
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE gpuguard_core GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE CASES_DIRECTORY="${CMAKE_CURRENT_LIST_DIR}/..")
