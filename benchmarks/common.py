@@ -1,6 +1,8 @@
 """What the benchmarks share: running commands, timing them, and making small projects."""
 
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -30,16 +32,51 @@ def side_by_side(repeats: int, *cases: Callable[[], float]) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def configure(directory: Path, body: str, gpuguard: Path, languages: str = "NONE") -> float:
+def configure(
+    directory: Path, body: str, gpuguard: Path, languages: str = "NONE", source: Path = ROOT
+) -> float:
     """Writes and configures a project whose build tree is `directory`/build."""
     directory.mkdir(exist_ok=True)
     (directory / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.22)\nproject(benchmark {languages})\nenable_testing()\n"
-        f'include("{ROOT}/cmake/Modules/GpuGuard.cmake")\n{body}\n'
+        f'include("{source}/cmake/Modules/GpuGuard.cmake")\n{body}\n'
     )
     return run(
         ["cmake", "-S", directory, "-B", directory / "build", f"-DGPUGUARD_EXECUTABLE={gpuguard}"]
     )
+
+
+def standin_machine(standin: Path, work: Path) -> dict[str, str]:
+    """The environment of one stand-in GPU of 8,000 MiB, on which a context takes 100."""
+    (work / "accounts").mkdir(exist_ok=True)
+    return {
+        "LD_LIBRARY_PATH": str(standin),
+        "STANDIN_DIR": str(work / "accounts"),
+        "STANDIN_GPUS": "mib=8000",
+        "GPUGUARD_CONTEXT_MEMORY": "100MiB",
+        "GPUGUARD_STATE_DIR": str(work / "state"),
+    }
+
+
+def forget_runs(build: Path) -> None:
+    """Makes the next run a first one."""
+    for stored in ("gpuguard/measurements", "gpuguard/runs", "Testing/Temporary"):
+        shutil.rmtree(build / stored, ignore_errors=True)
+
+
+def verdicts_in(output: str) -> dict[str, str]:
+    line = r"Test +#\d+: (.*?) \.+ *(?:\*\*\*)?(Not Run|\w+(?::? [A-Za-z]+)*)"
+    return dict(re.findall(line, output))
+
+
+def count_reruns(output: str) -> int:
+    """From the summary, which names the tests that were run again."""
+    count = 0
+    for names in re.findall(r"(?m)^gpuguard: gpu-rerun: (.*?)(?:: .*)?$", output):
+        more = re.search(r"and (\d+) more", names)
+        count += int(more[1]) if more else 0
+        count += 0 if names.endswith("like these") else len(names.split(", "))
+    return count
 
 
 def print_row(*cells: object) -> None:

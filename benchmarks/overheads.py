@@ -11,7 +11,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from common import ROOT, configure, print_heading, print_row, run, side_by_side
+from common import ROOT, configure, print_heading, print_row, run, side_by_side, standin_machine
 
 OFF = {"GPUGUARD_ENABLE": "OFF"}
 CAPACITY = 8000
@@ -19,8 +19,9 @@ LISTINGS = {"-N": "`ctest -N`", "-R ^t1$": "`ctest -R` for one test"}
 
 
 class Benchmarks:
-    def __init__(self, work: Path, gpuguard: Path) -> None:
+    def __init__(self, work: Path, gpuguard: Path, earlier: Path | None) -> None:
         self.work = work
+        self.earlier = earlier
         self.gpuguard = gpuguard
         self.described = {
             "GPUGUARD_DEVICES": f"90:{CAPACITY}MiB",
@@ -40,14 +41,35 @@ class Benchmarks:
         return self.ctest(f"trivial-{count}-{guarded}", body)
 
     def launcher(self) -> None:
+        """With the stand-in driver if it is built beside gpuguard, as in GpuGuard's own tree."""
         count = 300
-        plain, guarded = side_by_side(
-            5,
-            partial(run, self.trivial(count, guarded=False)),
-            partial(run, self.trivial(count), self.described),
-        )
-        times = [f"{1000 * t / count:.2f} ms" for t in (plain, guarded, guarded - plain)]
-        print_row("One trivial test, described GPU", *times)
+        tests = f"foreach(i RANGE 1 {count})\nadd_test(NAME t${{i}} COMMAND {{}})\nendforeach()\n"
+        standin = self.gpuguard.parent.parent / "fixtures/driver"
+        cases = [("One trivial test, described GPU", "true", self.described)]
+        if (standin / "gpu_user").exists():
+            machine = standin_machine(standin, self.work)
+            cases.append(("One trivial test, stand-in GPU", "true", machine))
+            cases.append(("One allocation, stand-in GPU", f"{standin}/gpu_user 50 0", machine))
+        releases = {"": (self.gpuguard, ROOT)}
+        if self.earlier:
+            releases[", earlier release"] = (self.earlier / "build/src/gpuguard", self.earlier)
+
+        for label, command, env in cases:
+            body = tests.replace("{}", command)
+            configure(self.work / "plain", body, self.gpuguard)
+            body += 'gpuguard_set_test_needs(MATCHING "^t" GPU_MEMORY 100MiB)'
+            for number, (program, source) in enumerate(releases.values()):
+                configure(self.work / str(number), body, program, source=source)
+            plain, *guarded = side_by_side(
+                5,
+                *[
+                    partial(run, ["ctest", "--test-dir", self.work / str(name) / "build"], env)
+                    for name in ["plain", *range(len(releases))]
+                ],
+            )
+            for release, took in zip(releases, guarded, strict=True):
+                times = [f"{1000 * t / count:.2f} ms" for t in (plain, took, took - plain)]
+                print_row(label + release, *times)
 
     def gpu(self) -> None:
         """Needs a real GPU and nvcc."""
@@ -135,9 +157,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gpuguard", type=Path, help="the gpuguard program")
     parser.add_argument("--only", nargs="+", choices=[*without_gpu, "gpu"], default=without_gpu)
+    parser.add_argument(
+        "--earlier",
+        type=Path,
+        help="the source of another release, built in build/src, to time its launcher too",
+    )
     arguments = parser.parse_args()
+    earlier = arguments.earlier and arguments.earlier.resolve()
     with tempfile.TemporaryDirectory() as work:
-        benchmarks = Benchmarks(Path(work), arguments.gpuguard.resolve())
+        benchmarks = Benchmarks(Path(work), arguments.gpuguard.resolve(), earlier)
         print_heading("What", "Unguarded", "Guarded", "Cost")
         for name in arguments.only:
             getattr(benchmarks, name)()
