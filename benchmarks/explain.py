@@ -1,16 +1,16 @@
 #!/usr/bin/env python3
-"""Times `gpuguard explain` on large logs of several kinds, beside `grep -c` on the same file.
+"""The CPU time of `gpuguard explain` on large logs of several kinds, beside that of `grep -c`.
 
-Usage: benchmarks/explain.py <gpuguard> [<MB for each log>]
+Usage: benchmarks/explain.py <gpuguard> [<MB for each log> [<another gpuguard>]]
+
+It needs GNU time.
 """
 
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -58,26 +58,27 @@ KINDS: dict[str, Callable[[], bytes]] = {
 
 
 def measure(command: Sequence[str | Path]) -> tuple[float, float, str]:
-    """Seconds, peak MiB and output. GNU time forks the command, so Python's memory is left out."""
-    start = time.perf_counter()
+    """CPU seconds, peak MiB and output. GNU time forks, so Python's memory is left out."""
     done = subprocess.run(
-        ["time", "-f", "%M", *command],
+        ["time", "-f", "%U %S %M", *command],
         env={**os.environ, "LC_ALL": "C"},
         capture_output=True,
         text=True,
         check=True,
     )
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout
+    user, system, kib = map(float, done.stderr.split()[-3:])
+    return user + system, kib / 1024, done.stdout
 
 
 def main() -> None:
-    if len(sys.argv) not in (2, 3):
+    if len(sys.argv) not in (2, 3, 4):
         sys.exit(__doc__)
-    if not shutil.which("time"):
-        sys.exit("This needs GNU time.")
-    size = int(sys.argv[2] if len(sys.argv) == 3 else 1000) * 10**6
+    size = int(sys.argv[2] if len(sys.argv) > 2 else 200) * 10**6
     random.seed(1)
-    print_heading(f"{size // 10**6} MB of", "`gpuguard explain`", "Peak memory", "`grep -ci`")
+    others = sys.argv[3:]
+    print_heading(
+        f"{size // 10**6} MB of", "`gpuguard explain`", "Peak memory", "`grep -ci`", *others
+    )
     with tempfile.TemporaryDirectory() as directory:
         log = Path(directory) / "ctest.log"
         for kind, make in KINDS.items():
@@ -90,7 +91,10 @@ def main() -> None:
             seconds, memory, output = measure([sys.argv[1], "explain", log])
             if output.count("gpuguard: gpu-out-of-memory:") != 1:
                 sys.exit(f"{kind}: only the last test ran out of memory, yet:\n{output[:2000]}")
-            print_row(kind, f"{seconds:.1f} s", f"{memory:.1f} MiB", f"{baseline:.1f} s")
+            beside = [baseline] + [measure([other, "explain", log])[0] for other in others]
+            print_row(
+                kind, f"{seconds:.2f} s", f"{memory:.1f} MiB", *(f"{s:.2f} s" for s in beside)
+            )
 
 
 if __name__ == "__main__":

@@ -21,25 +21,39 @@ std::string starved_beside(const LoggedTest& test, SavedLog& log) {
   return "";
 }
 
+Explanation unexplained_hang(const LoggedTest& test, const Clues& clues, bool has_cause) {
+  Explanation hang{"test-hung", "the test reached its time limit.", {}, ""};
+  if (test.status.empty()) {
+    hang.cause = "the test started and has no result: it hung, or the job ended while it ran.";
+    if (clues.has(Clue::job_ended))
+      hang.evidence.push_back("the log says \"" + clues.lines.at(Clue::job_ended) + "\"");
+  }
+  if (!has_cause) {
+    hang.fix =
+        "A log cannot tell slow from stuck. Run the test under GpuGuard, which shows each rank's "
+        "stack.";
+  }
+  return hang;
+}
+
 std::vector<Explanation> causes_of(LoggedTest& test, const Circumstances& circumstances) {
+  const Clues& clues = test.scanner.finish();
   // The live run knew more than its log can show, so what it said stands.
-  std::vector<Explanation> causes = test.earlier.causes;
+  std::vector<Explanation> causes = test.own.causes;
   const auto is_hang = [](const Explanation& cause) { return cause.id == "test-hung"; };
   if (std::all_of(causes.begin(), causes.end(), is_hang)) {
-    for (Explanation& cause : diagnose(test.scanner.finish(), circumstances))
-      causes.push_back(std::move(cause));
+    for (Explanation& cause : diagnose(clues, circumstances)) causes.push_back(std::move(cause));
+  }
+  // Strict mode stops configure with no other error than the finding.
+  for (const Finding& finding : test.own.findings) {
+    if (causes.empty() && finding.severity == "error" && !finding.message.empty())
+      causes.push_back({finding.id, finding.message, {}, finding.fix});
   }
   const bool has_cause = !std::all_of(causes.begin(), causes.end(), is_hang);
-  if (circumstances.is_hung && std::none_of(causes.begin(), causes.end(), is_hang)) {
-    causes.push_back({"test-hung",
-                      "the test reached its time limit.",
-                      {},
-                      has_cause ? ""
-                                : "A log cannot tell slow from stuck. Run the test under GpuGuard, "
-                                  "which shows each rank's stack."});
-  }
+  if (circumstances.is_hung && std::none_of(causes.begin(), causes.end(), is_hang))
+    causes.push_back(unexplained_hang(test, clues, has_cause));
   if (has_cause) return causes;
-  causes.push_back(no_cause_found(circumstances));
+  causes.push_back(no_cause_found(circumstances, clues));
   if (!test.has_output && !test.name.empty()) {
     causes.back().evidence.emplace_back("the log holds none of its output");
     causes.back().fix =
@@ -52,24 +66,37 @@ std::vector<Explanation> causes_of(LoggedTest& test, const Circumstances& circum
 std::string explain_test(LoggedTest& test, SavedLog& log, const std::vector<Finding>& findings) {
   Circumstances circumstances;
   circumstances.findings = findings;
-  circumstances.is_hung = test.status == "Timeout";
+  circumstances.ranks = test.ranks;
+  circumstances.is_hung = test.status == "Timeout" || (test.status.empty() && !test.name.empty());
   circumstances.ran_beside = test.ran_beside;
   circumstances.starved_test = starved_beside(test, log);
   std::string text;
-  for (const Explanation& cause : causes_of(test, circumstances)) text += cause.str();
+  for (const Explanation& cause : test.status == "Passed"
+                                      ? diagnose_passed(test.scanner.finish(), circumstances)
+                                      : causes_of(test, circumstances))
+    text += cause.str();
   return text;
 }
 
 std::string explain_log(SavedLog& log, const std::vector<Finding>& findings) {
   if (!log.is_from_ctest) return explain_test(log.rest, log, findings);
-  if (log.failures.empty() && log.left_out == 0)
-    return "No test failed in this log, which has " + count_of(log.results, "result") + ".\n";
   Strings parts;
-  for (auto& [key, test] : log.failures) {
-    const std::string status = test.status.empty() ? "no result in the log" : test.status;
-    parts.push_back(
-        inert("Test #" + std::to_string(test.number) + ": " + test.name + " (" + status + ")") +
-        "\n" + explain_test(test, log, findings));
+  if (log.build_stopped) {
+    log.rest.own.causes.clear();  // those are the summary's, and about tests
+    parts.push_back("Configure or build (Failed)\n" + explain_test(log.rest, log, findings));
+  }
+  if (log.failures.empty() && log.left_out == 0)
+    parts.push_back("No test failed in this log, which has " + count_of(log.results, "result") +
+                    ".\n");
+  for (auto* tests : {&log.failures, &log.doubtful_passes}) {
+    for (auto& [key, test] : *tests) {
+      const std::string text = explain_test(test, log, findings);
+      if (text.empty()) continue;
+      const std::string status = test.status.empty() ? "no result in the log" : test.status;
+      parts.push_back(
+          inert("Test #" + std::to_string(test.number) + ": " + test.name + " (" + status + ")") +
+          "\n" + text);
+    }
   }
   if (log.left_out > 0)
     parts.push_back("Not shown: " + count_of(log.left_out, "more failed test") + ".\n");
@@ -95,7 +122,7 @@ int explain_command(const Strings& arguments) {
   read_log_file(options.operands.empty() ? "-" : options.operands[0],
                 [&](std::string_view text) { log.feed(text); });
   log.finish();
-  const std::vector<Finding>& logged = log.rest.earlier.findings;
+  const std::vector<Finding>& logged = log.rest.own.findings;
   findings.insert(findings.end(), logged.begin(), logged.end());
   return write_all(STDOUT_FILENO, explain_log(log, findings)) ? 0 : 1;
 }

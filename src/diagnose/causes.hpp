@@ -1,13 +1,10 @@
-// The rules behind diagnose(). Each gives its cause, or nothing if its evidence is lacking.
+// The table of causes, whose parts are in causes/. To teach GpuGuard a cause, add one entry.
 #pragma once
 
-#include <optional>
-
 #include "diagnose/diagnosis.hpp"
+#include "diagnose/phrase.hpp"
 
 namespace gpuguard {
-
-using Suspicion = std::optional<Explanation>;
 
 // One failed test.
 struct Failure {
@@ -18,23 +15,52 @@ struct Failure {
   const Finding* finding(std::string_view id) const;
   // A line of evidence for each of these clues that the output has.
   Strings quote(std::initializer_list<Clue> wanted) const;
-  // The explanation, if the output has that clue.
-  Suspicion if_printed(Clue clue, const char* id, const char* cause, const char* fix) const;
-  bool is_card_full() const;
 };
 
-Suspicion suspect_budget(const Failure& failure);
-Suspicion suspect_full_card(const Failure& failure);
-Suspicion suspect_device_heap(const Failure& failure);
+enum class Certainty : std::uint8_t {
+  sure,
+  maybe,   // its phrases have other causes too, so any sure cause outranks it
+  remark,  // no cause, but worth saying when none is found
+};
 
-Suspicion suspect_driver(const Failure& failure);
-Suspicion suspect_images(const Failure& failure);
-Suspicion suspect_exclusive_mode(const Failure& failure);
+struct Cause {
+  Certainty certainty;
+  std::string_view id;
+  std::string_view summary;
+  std::string_view fix;
+  Phrases phrases;  // any one of them shows the cause
+  // These show it only if configure reported the id. The entry that has them is the one that
+  // configure looks for, so it takes configure's fix, which was made for this machine.
+  Phrases symptoms = {};
+  // For a cause that circumstances decide. It gets the entry's explanation, whose evidence is empty
+  // if nothing above was printed, and says whether it stands.
+  bool (*weigh)(const Failure&, Explanation&) = nullptr;
+  Clue clue = Clue::unnamed;  // of `phrases`
+};
+// Write entries in place: a list of phrases that is passed to a function does not outlive it.
+using Causes = std::initializer_list<Cause>;
 
-Suspicion suspect_launcher(const Failure& failure);
-Suspicion suspect_device_buffers(const Failure& failure);
-Suspicion suspect_shared_memory(const Failure& failure);
-Suspicion suspect_finalize_sleep(const Failure& failure);
+// In the order in which a test meets them: an early failure brings on later ones.
+extern const Causes toolchain_causes, launch_causes, driver_causes, device_causes, image_causes,
+    memory_causes, transport_causes, known_defects, remarks;
+
+// A clue that is no cause by itself.
+struct Sign {
+  Clue clue;
+  Phrases phrases;
+};
+extern const std::initializer_list<Sign> signs;
+
+// What a library's users do about a cause.
+struct LibraryAdvice {
+  std::string_view id;
+  std::string_view fix;
+};
+struct KnownLibrary {
+  Phrases marks;  // that show it in the output
+  std::initializer_list<LibraryAdvice> advice;
+};
+extern const std::initializer_list<KnownLibrary> libraries;
 
 // "a, b, c and 4 more".
 std::string some_of(const Strings& names);

@@ -3,13 +3,17 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 namespace gpuguard {
 
-enum class Clue : std::uint8_t {
+// Only the clues that code asks for have names. The catalogue numbers the others.
+enum class Clue : std::uint16_t {
+  unnamed,
   gpu_memory,
   some_memory,  // "out of memory", with no word on which memory
+  absurd_size,  // an allocation of a negative size, or of one that no machine has
   illegal_access,
   kernel_fault,  // any other way in which a kernel dies
   kernel_assertion,
@@ -17,48 +21,36 @@ enum class Clue : std::uint8_t {
   cufft_failure,
   kernel_allocation,
   some_allocation,  // "Allocation failed.", with no word on where
-  no_image,
   ptx_too_new,
-  driver_too_old,
-  driver_stub,
-  driver_mismatch,
-  no_device,
   device_busy,
+  more_gpus_needed,
   mps_refusal,  // one of the errors that only MPS gives, 805 to 811
   segfault,
   protected_page,  // what the host gets for touching device memory
   unmapped_page,
   mpi_transfer_frame,
   mpi_bad_address,
-  mpi_not_gpu_aware,
-  gtl_missing,
-  ipc_handle_refused,
-  ipc_close_failed,
-  finalize_sleep,
-  too_few_slots,
-  no_executable,
-  root_refused,
-  session_directory,
-  step_refused,
-  no_pmi,
-  bad_launcher_flag,
+  lone_rank,  // a process that takes itself for the whole of MPI's world
   peer_read_denied,
-  unbacked_page,
+  gpu_heading,    // a line that announces a GPU's error, which the next lines give
+  fatal_line,     // any error that ends a program or a build
+  aftermath,      // what is printed after one, such as "Aborted"
+  build_stopped,  // by CMake, make or ninja
+  job_ended,      // by the batch system or the CI service
   // GoogleTest's progress, which decides what the others are worth.
   case_began,
   case_passed,
   case_failed,
+  first_numbered,
 };
-
-using ClueSet = std::uint64_t;
-constexpr ClueSet clue_bit(Clue clue) { return ClueSet{1} << static_cast<int>(clue); }
 
 struct Clues {
   std::map<Clue, std::string> lines;  // the first line that gave each clue
-  ClueSet excused = 0;                // seen in a GoogleTest case that then passed
+  std::set<Clue> excused;             // seen in a GoogleTest case that then passed
+  bool has_lone_ranks = false;        // the line of Clue::lone_rank came a second time
 
   bool has(Clue clue) const { return lines.count(clue) > 0; }
-  bool is_excused(Clue clue) const { return (excused & clue_bit(clue)) != 0 && !has(clue); }
+  bool is_excused(Clue clue) const { return excused.count(clue) > 0 && !has(clue); }
 };
 
 }  // namespace gpuguard

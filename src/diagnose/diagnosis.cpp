@@ -2,28 +2,10 @@
 
 #include <algorithm>
 
-#include "diagnose/causes.hpp"
+#include "diagnose/catalogue.hpp"
 
 namespace gpuguard {
 namespace {
-
-// The length of the well-formed, printable UTF-8 character that `text` starts with, or 0.
-size_t character_length(std::string_view text) {
-  const auto byte = [&](size_t i) -> unsigned {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-  };
-  const unsigned lead = byte(0), second = byte(1);
-  if (lead < 0x80) return lead >= ' ' && lead != 127 ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  if (((lead == 0xc2 || lead == 0xe0) && second < 0xa0) || (lead == 0xed && second > 0x9f) ||
-      (lead == 0xf0 && second < 0x90) || (lead == 0xf4 && second > 0x8f))
-    return 0;
-  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  for (size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return 0;
-  }
-  return length;
-}
 
 std::string shortened(const std::string& text, size_t most) {
   if (text.size() <= most) return text;
@@ -31,36 +13,78 @@ std::string shortened(const std::string& text, size_t most) {
   return text.substr(0, most) + "...";
 }
 
-}  // namespace
-
-std::string inert(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = character_length(text);
-    const bool opens_tag = starts_with(text, "<CTest") || starts_with(text, "<Dart") ||
-                           starts_with(text, "</CTest") || starts_with(text, "</Dart");
-    if (starts_with(text, "CTEST_FULL_OUTPUT")) {
-      result += 'c';
-    } else if (opens_tag || length == 0) {
-      result += opens_tag ? '[' : text[0] == '\t' ? ' ' : '?';
-    } else {
-      result += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
+// What shows the entry's cause: its phrases, MPS's answer, or the symptoms of configure's finding.
+Strings evidence_for(const Catalogue::Entry& entry, const Failure& failure, bool is_reported) {
+  Strings evidence = failure.quote({entry.printed});
+  for (const Phrase& phrase : entry.cause->phrases) {
+    if (phrase.form == Form::cuda_error && phrase.code == failure.driver.mps_error &&
+        !failure.clues.is_excused(Clue::mps_refusal))
+      evidence.push_back("the driver answered it with error " + std::to_string(phrase.code));
   }
+  if (!is_reported || !evidence.empty()) return evidence;
+  for (const Phrase& symptom : entry.cause->symptoms) {
+    if (symptom.form != Form::stuck_in) continue;
+    for (const Strings& stack : failure.around.stacks) {
+      for (const std::string& frame : stack) {
+        if (contains(frame, symptom.text)) return {"a rank's stack shows " + frame};
+      }
+    }
+  }
+  return failure.quote({entry.symptom});
+}
+
+// The switch of a library that is in the output comes before the general advice.
+void add_library_advice(const Clues& clues, Explanation& explanation) {
+  std::string advice;
+  for (const auto& [library, mark] : catalogue().library_marks) {
+    for (const LibraryAdvice& entry : library->advice) {
+      if (entry.id == explanation.id && (clues.has(mark) || clues.is_excused(mark)))
+        advice.append(entry.fix).append("\n");
+    }
+  }
+  explanation.fix.insert(0, advice);
+}
+
+std::optional<Explanation> suspect(const Catalogue::Entry& entry, const Failure& failure) {
+  const Cause& cause = *entry.cause;
+  const Finding* finding = cause.symptoms.size() > 0 ? failure.finding(cause.id) : nullptr;
+  Strings evidence = evidence_for(entry, failure, finding != nullptr);
+  if (evidence.empty() && !cause.weigh) return std::nullopt;
+  Explanation result{std::string(cause.id), std::string(cause.summary), std::move(evidence),
+                     std::string(cause.fix)};
+  if (cause.weigh && !cause.weigh(failure, result)) return std::nullopt;
+  if (finding) {
+    result.evidence.push_back(finding->message.empty()
+                                  ? "configure reported " + finding->id
+                                  : "configure reported: " + shortened(finding->message, 300));
+    if (!finding->fix.empty()) result.fix = finding->fix;
+    if (result.fix.empty()) result.fix = "See that finding in <build>/gpuguard/report.json.";
+  }
+  add_library_advice(failure.clues, result);
   return result;
 }
 
-std::string Explanation::str() const {
-  std::string text = "gpuguard: " + inert(id + ": " + cause) + "\n";
-  for (const std::string& line : evidence) text += "  Evidence: " + inert(line) + "\n";
-  const char* lead = "  Fix: ";
-  for (const std::string& line : words(fix, "\n")) {
-    text += lead + inert(line) + "\n";
-    lead = "       ";
-  }
-  return text;
+// Each id is given once, and each line of output speaks for one cause.
+bool repeats(const Explanation& next, const std::vector<Explanation>& found) {
+  return std::any_of(found.begin(), found.end(), [&](const Explanation& earlier) {
+    const Strings& used = earlier.evidence;
+    return earlier.id == next.id ||
+           std::find(used.begin(), used.end(), next.evidence.at(0)) != used.end();
+  });
 }
+
+std::vector<Explanation> find_causes(const Failure& failure, Certainty certainty, size_t most) {
+  std::vector<Explanation> found;
+  for (const Catalogue::Entry& entry : catalogue().entries) {
+    if (entry.cause->certainty != certainty) continue;
+    std::optional<Explanation> next = suspect(entry, failure);
+    if (next && !repeats(*next, found)) found.push_back(std::move(*next));
+    if (found.size() == most) break;
+  }
+  return found;
+}
+
+}  // namespace
 
 const Finding* Failure::finding(std::string_view id) const {
   for (const Finding& candidate : around.findings) {
@@ -79,53 +103,63 @@ Strings Failure::quote(std::initializer_list<Clue> wanted) const {
   return quotes;
 }
 
-Suspicion Failure::if_printed(Clue clue, const char* id, const char* cause, const char* fix) const {
-  if (!clues.has(clue)) return std::nullopt;
-  return Explanation{id, cause, quote({clue}), fix};
-}
-
-std::string some_of(const Strings& names) {
-  constexpr int most = 5;
-  if (names.size() <= most) return join(names, ", ");
-  return join({names.begin(), names.begin() + most}, ", ") + " and " +
-         std::to_string(names.size() - most) + " more";
-}
-
 std::vector<Explanation> diagnose(const Clues& clues, const Circumstances& circumstances) {
+  // Whatever the test printed follows from this: with no driver, CUDA calls the driver too old.
+  if (!circumstances.why_no_gpu.empty()) {
+    return {{"gpu-not-found",
+             "the test needs a GPU, and this machine has none that it can use.",
+             {circumstances.why_no_gpu},
+             "Run it on a machine with a GPU and its driver (a container needs --gpus all), or "
+             "leave GPU tests out: ctest -LE gpu"}};
+  }
   const Failure failure{clues, circumstances, circumstances.driver.value_or(DriverAnswers{})};
+  const std::vector<Explanation> found = find_causes(failure, Certainty::sure, 2);
+  return found.empty() ? find_causes(failure, Certainty::maybe, 1) : found;
+}
+
+std::vector<Explanation> diagnose_passed(const Clues& clues, const Circumstances& circumstances) {
+  const Failure failure{clues, circumstances, {}};
   std::vector<Explanation> found;
-  // In the order in which a test meets them: an early failure brings on later ones.
-  for (const auto rule : {suspect_launcher, suspect_driver, suspect_exclusive_mode, suspect_budget,
-                          suspect_images, suspect_full_card, suspect_device_heap,
-                          suspect_device_buffers, suspect_shared_memory, suspect_finalize_sleep}) {
-    Suspicion suspicion = rule(failure);
-    if (!suspicion) continue;
-    // Configure saw the machine, so its fix is the more exact. It may have met another of the
-    // many ways in which a launch fails, though.
-    const Finding* finding = failure.finding(suspicion->id);
-    if (finding && finding->id != "mpi-launch-failed") {
-      suspicion->evidence.push_back("configure reported: " + shortened(finding->message, 300));
-      if (!finding->fix.empty()) suspicion->fix = finding->fix;
-    }
-    found.push_back(*suspicion);
-    if (found.size() == 2) break;
+  for (const Catalogue::Entry& entry : catalogue().entries) {
+    const std::string_view id = entry.cause->id;
+    if (!clues.has(entry.printed) && !clues.has(entry.symptom)) continue;
+    if (id != "openmpi-cuda-finalize-sleep" &&
+        (entry.printed != Clue::lone_rank || !clues.has_lone_ranks || circumstances.ranks < 2))
+      continue;
+    if (std::optional<Explanation> next = suspect(entry, failure)) found.push_back(*next);
   }
   return found;
 }
 
-Explanation no_cause_found(const Circumstances& circumstances) {
+Explanation no_cause_found(const Circumstances& circumstances, const Clues& clues) {
+  Explanation nothing{"no-cause-found", "no environment cause was found for this failure.", {}, ""};
+  const auto fatal =
+      clues.lines.find(clues.has(Clue::fatal_line) ? Clue::fatal_line : Clue::aftermath);
+  const std::string first = fatal == clues.lines.end() ? "" : shortened(fatal->second, 220);
+  if (!first.empty()) nothing.evidence.push_back("its first fatal line is \"" + first + "\"");
+  for (const Explanation& remark : find_causes({clues, circumstances, {}}, Certainty::remark, 1)) {
+    if (first.empty() || !contains(remark.evidence[0], first))
+      nothing.evidence.push_back(remark.evidence[0]);
+    nothing.evidence.push_back(remark.cause);
+    nothing.fix = remark.fix;
+  }
   Strings warnings;
   for (const Finding& finding : circumstances.findings) {
     if (finding.severity != "note" &&
         std::find(warnings.begin(), warnings.end(), finding.id) == warnings.end())
       warnings.push_back(finding.id);
   }
-  Explanation nothing{"no-cause-found", "no environment cause was found for this failure.", {}, ""};
-  if (!warnings.empty()) {
-    nothing.evidence.push_back("configure warned of " + some_of(warnings) +
-                               ", but the test shows no symptom of that");
-  }
+  if (!warnings.empty()) nothing.evidence.push_back("configure warned of " + some_of(warnings));
   return nothing;
+}
+
+bool is_cause_id(std::string_view id) {
+  const auto& entries = catalogue().entries;
+  // The launcher gives the first five without the table.
+  return is_one_of(id,
+                   {"gpu-too-small", "gpu-busy", "gpu-mps-fault", "gpu-mps-victim", "test-hung"}) ||
+         std::any_of(entries.begin(), entries.end(),
+                     [&](const Catalogue::Entry& entry) { return entry.cause->id == id; });
 }
 
 }  // namespace gpuguard

@@ -24,6 +24,12 @@ std::string inert(std::string_view text);
 
 // The most likely first, and at most two; none without evidence.
 std::vector<Explanation> diagnose(const Clues& clues, const Circumstances& circumstances);
-Explanation no_cause_found(const Circumstances& circumstances);
+// What harms even a test that passed: a long sleep, or ranks that never met.
+std::vector<Explanation> diagnose_passed(const Clues& clues, const Circumstances& circumstances);
+// With the first fatal line of the output, if `clues` has one.
+Explanation no_cause_found(const Circumstances& circumstances, const Clues& clues = {});
+
+// Whether a message with this id says why a test failed.
+bool is_cause_id(std::string_view id);
 
 }  // namespace gpuguard

@@ -43,7 +43,7 @@ inline std::int64_t take_number(std::string_view& text) {
 // stream was chunked.
 class LineCutter {
  public:
-  static constexpr size_t shortest = 12, longest = 4096, overlap = 256;
+  static constexpr size_t shortest = 11, longest = 4096, overlap = 256;
 
   template <class Read>
   void feed(std::string_view bytes, Read read) {

@@ -1,6 +1,7 @@
 #include "diagnose/log_lines.hpp"
 
 #include "diagnose/lines.hpp"
+#include "util/text.hpp"
 
 namespace gpuguard {
 namespace {
@@ -26,6 +27,8 @@ bool take_time(std::string_view& line) {
   while (!text.empty() && ((text[0] >= '+' && text[0] <= ':') || text[0] == 'Z'))
     text.remove_prefix(1);
   if (is_bracketed && !take_prefix(text, "]")) return false;
+  // TeamCity goes on with a letter for the level, and the step.
+  if (is_bracketed && text.size() > 2 && text[1] == ':' && text[2] == '\t') text.remove_prefix(3);
   // GitLab goes on with the stream, as " 01O", and a plus sign if the line continues the last.
   const bool has_stream = text.size() > 4 && is_digit(text[1]) && is_digit(text[2]) &&
                           (text[3] == 'O' || text[3] == 'E');
@@ -53,6 +56,28 @@ std::string_view without_stamp(std::string_view line) {
                              take_prefix(text, " ") && take_number(text) >= 0 &&
                              take_prefix(text, ".") && take_number(text) >= 0;
   return is_build_step && take_prefix(text, " ") ? text : line;
+}
+
+std::string_view without_measurement(std::string_view line) {
+  constexpr std::string_view closing = "</DartMeasurement>";
+  for (std::string_view text = line; take_prefix(text, "<DartMeasurement");) {
+    const size_t end = text.find(closing);
+    line = text = end == std::string_view::npos ? "" : text.substr(end + closing.size());
+  }
+  return line;
+}
+
+int ranks_in_command(std::string_view command) {
+  const Strings parts = words(command, " \"");
+  const auto is_launcher = [](const std::string& part) {
+    const std::string name = base_name(part);
+    return starts_with(name, "mpiexec") || starts_with(name, "mpirun") || name == "srun";
+  };
+  for (auto it = std::find_if(parts.begin(), parts.end(), is_launcher); it != parts.end(); ++it) {
+    if (it + 1 != parts.end() && is_one_of(*it, {"-n", "-np", "--np", "--ntasks"}))
+      return static_cast<int>(std::clamp<std::int64_t>(to_integer(it[1]).value_or(1), 1, 1 << 20));
+  }
+  return 1;
 }
 
 std::optional<TestLine> parse_start(std::string_view line) {

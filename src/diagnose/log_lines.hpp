@@ -7,8 +7,13 @@
 
 namespace gpuguard {
 
-// Without what GitHub, GitLab, Jenkins or a Docker build put in front.
+// Without what GitHub, GitLab, Jenkins, TeamCity or a Docker build put in front.
 std::string_view without_stamp(std::string_view line);
+// Without the tags for CDash that it starts with.
+std::string_view without_measurement(std::string_view line);
+
+// How many ranks a test's command asks of its MPI launcher; 1 if it does not say.
+int ranks_in_command(std::string_view command);
 
 struct TestLine {
   std::int64_t number = 0;

@@ -1,24 +1,31 @@
 #include "diagnose/scanner.hpp"
 
+#include "diagnose/catalogue.hpp"
+#include "diagnose/line_judge.hpp"
 #include "diagnose/word_index.hpp"
-#include "diagnose/wording.hpp"
 
 namespace gpuguard {
 namespace {
-
-constexpr bool phrases_are_long_enough() {
-  for (const Phrase& phrase : phrases) {
-    if (phrase.text.size() < shortest_phrase) return false;
-  }
-  return true;
-}
-static_assert(phrases_are_long_enough());
 
 // Enough after the phrase for the figures that some allocators add.
 std::string excerpt(std::string_view line, size_t at) {
   constexpr size_t lead = 100, length = 600;
   if (at <= lead) return std::string(without_indent(line).substr(0, length));
   return "..." + std::string(line.substr(at - lead, length));
+}
+
+// Without a launcher's "3: ", "[3] " or "[1,3]<stdout>:".
+std::string_view without_rank_label(std::string_view line) {
+  line = without_indent(line);
+  std::string_view text = line;
+  if (take_number(text) >= 0 && take_prefix(text, ": ")) return without_indent(text);
+  const size_t end = line.find(']');
+  if (line.empty() || line[0] != '[' || end == std::string_view::npos ||
+      line.find_first_not_of("[0123456789,") != end)
+    return line;
+  line.remove_prefix(end + 1);
+  if (!take_prefix(line, "<stdout>:")) take_prefix(line, "<stderr>:");
+  return without_indent(line);
 }
 
 }  // namespace
@@ -36,24 +43,69 @@ bool Scanner::is_own(std::string_view line) {
   return is_in_own_text_;
 }
 
+void Scanner::add(const Clues& other) {
+  const auto lone = other.lines.find(Clue::lone_rank);
+  if (other.has_lone_ranks || (lone != other.lines.end() && clues_.has(Clue::lone_rank) &&
+                               lone->second == line_of(Clue::lone_rank)))
+    clues_.has_lone_ranks = true;
+  clues_.lines.insert(other.lines.begin(), other.lines.end());
+}
+
+bool Scanner::is_known(Clue clue) const {
+  return !known_.empty() && known_[static_cast<size_t>(clue)];
+}
+
+void Scanner::note(Clue clue, LineJudge& judge, std::string_view line, size_t at) {
+  if (is_known(clue) || (clue == Clue::gpu_memory && judge.rules_out_full_gpu())) return;
+  known_.resize(catalogue().clue_count);
+  known_[static_cast<size_t>(clue)] = true;
+  (open_cases_ > 0 ? pending_ : clues_.lines).emplace(clue, excerpt(line, at));
+  // As after "CMake Error at CMakeLists.txt:3 (project):".
+  if (clue == Clue::fatal_line)
+    fatal_line_goes_on_ = line.back() == ':' || ends_with(line, "Failure");
+}
+
+void Scanner::note_number(const Phrase& lead, LineJudge& judge, std::string_view line, size_t at) {
+  const std::int64_t number = judge.number_after(lead, at);
+  if (number < 0) return;
+  const Form form = lead.form == Form::cufft_lead ? Form::cufft_error : Form::cuda_error;
+  for (const Catalogue::Wording& error : catalogue().numbers) {
+    if (error.code == number && error.form == form && judge.has_one_of(error.with))
+      note(error.clue, judge, line, at);
+  }
+}
+
 void Scanner::read_line(std::string_view line) {
-  static const WordIndex<Phrase, 4, shortest_phrase - 3> index(phrases);
+  static const WordIndex<Catalogue::Wording, 4, shortest_phrase - 3> index(catalogue().texts);
   if (is_own(line)) return;
-  Wording wording(line);
+  if (fatal_line_goes_on_) line_of(Clue::fatal_line) += " " + excerpt(line, 0);
+  fatal_line_goes_on_ = false;
+  LineJudge judge(line, lines_under_gpu_heading_ > 0);
+  if (lines_under_gpu_heading_ > 0) --lines_under_gpu_heading_;
+  const bool had_lone_rank = is_known(Clue::lone_rank);
   bool names_a_case = false;
-  index.search(line, [&](const Phrase& phrase, size_t at) {
-    const bool is_open_ended = phrase.form == Form::cuda_code || phrase.form == Form::cufft_code ||
-                               phrase.form == Form::read_errno;
-    if (names_a_case || (!is_open_ended && (known_ & clue_bit(phrase.clue)) != 0)) return;
-    const std::optional<Clue> clue = wording.judge(phrase, at);
-    if (!clue || (known_ & clue_bit(*clue)) != 0) return;
-    if (phrase.form == Form::marker) {
+  index.search(line, [&](const Catalogue::Wording& phrase, size_t at) {
+    Clue clue = phrase.clue;
+    if (names_a_case) return;
+    if (clue == Clue::unnamed) return note_number(phrase, judge, line, at);
+    if (clue == Clue::lone_rank && had_lone_rank &&
+        without_rank_label(line) == without_rank_label(line_of(clue)))
+      clues_.has_lone_ranks = true;
+    if (is_known(clue) || !judge.fits(phrase, at)) return;
+    if (clue == Clue::case_began || clue == Clue::case_passed || clue == Clue::case_failed) {
       names_a_case = true;
-      follow_case(*clue);
-    } else {
-      known_ |= clue_bit(*clue);
-      (open_cases_ > 0 ? pending_ : clues_.lines).emplace(*clue, excerpt(line, at));
+      return follow_case(clue);
     }
+    if (clue == Clue::gpu_heading) {
+      lines_under_gpu_heading_ = 4;
+      return;
+    }
+    if (phrase.form == Form::memory && !judge.names_gpu()) {
+      if (judge.rules_out_full_gpu()) return;
+      clue = Clue::some_memory;
+    }
+    if (phrase.form == Form::kernel && !judge.names_kernel()) clue = Clue::some_allocation;
+    note(clue, judge, line, at);
   });
 }
 
@@ -62,8 +114,8 @@ void Scanner::follow_case(Clue event) {
   if (event == Clue::case_failed) keep_pending();
   if (open_cases_ > 0) return;
   for (const auto& entry : pending_) {
-    clues_.excused |= clue_bit(entry.first);
-    known_ &= ~clue_bit(entry.first);
+    clues_.excused.insert(entry.first);
+    known_[static_cast<size_t>(entry.first)] = false;
   }
   pending_.clear();
 }

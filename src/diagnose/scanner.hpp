@@ -2,11 +2,15 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "diagnose/clues.hpp"
 #include "diagnose/lines.hpp"
 
 namespace gpuguard {
+
+class LineJudge;
+struct Phrase;
 
 class Scanner {
  public:
@@ -15,19 +19,25 @@ class Scanner {
   // For a caller that cuts the lines itself.
   void read_line(std::string_view line);
   // Takes in what another part of the same test printed.
-  void add(const Clues& other) { clues_.lines.insert(other.lines.begin(), other.lines.end()); }
+  void add(const Clues& other);
   const Clues& finish();
 
  private:
   bool is_own(std::string_view line);
+  bool is_known(Clue clue) const;
+  void note(Clue clue, LineJudge& judge, std::string_view line, size_t at);
+  void note_number(const Phrase& lead, LineJudge& judge, std::string_view line, size_t at);
+  std::string& line_of(Clue clue) { return (clues_.has(clue) ? clues_.lines : pending_)[clue]; }
   void follow_case(Clue event);
   void keep_pending();
 
   LineCutter cutter_;
   Clues clues_;
   std::map<Clue, std::string> pending_;  // from GoogleTest cases that may yet pass
-  ClueSet known_ = 0;                    // in either of those
+  std::vector<bool> known_;              // in either of those
   std::int64_t open_cases_ = 0;          // several, when ranks print side by side
+  int lines_under_gpu_heading_ = 0;      // that are still to come
+  bool fatal_line_goes_on_ = false;
   bool is_in_own_text_ = false;
 };
 

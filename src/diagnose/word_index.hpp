@@ -14,9 +14,10 @@ namespace gpuguard {
 template <class Word, size_t gram, size_t stride>
 class WordIndex {
  public:
-  template <size_t count>
-  explicit WordIndex(const Word (&words)[count]) {
-    entries_.reserve(count * stride + 1);
+  // Keeps pointers into `words`.
+  template <class Words>
+  explicit WordIndex(const Words& words) {
+    entries_.reserve(std::size(words) * stride + 1);
     entries_.emplace_back();
     for (const Word& word : words) {
       for (size_t i = 0; i < stride; ++i) {

@@ -102,8 +102,15 @@ def test_however_it_was_saved(logs, explain, kind):
         "10:00:00  ",
         "\033[8mha:////4Kq+==\033[0m[10:00:00] ",
         "#14 3.512 ",
+        "0: ",
+        " 12: ",
+        "gpu-tests-1  | ",
+        "[10:00:00]W:\t [Step 2/3] ",
+        "[1,0]<stdout>:",
     ]:
         assert explain("".join(stamp + line for line in log.splitlines(True))) == plain, stamp
+    lines = enumerate(log.splitlines(True))
+    assert explain("".join(f"Jan 5 ci[{n:2}] {n * 37}ms: {line}" for n, line in lines)) == plain
     for encoding in ["utf-8-sig", "utf-16", "utf-16-be"]:
         assert explain(log.replace("\n", "\r\n").encode(encoding)) == plain, encoding
     assert explain(log.replace(" ", "\N{NO-BREAK SPACE}")) == plain
@@ -120,6 +127,69 @@ def test_a_log_cut_at_either_end(logs, explain):
     assert causes(explain(log[log.index("1: 0: cudaMalloc") :]))["full"] == CAUSES["full"]
     text = explain(log[: log.index(FULL) + len(FULL)])
     assert "full (no result in the log)" in text
+
+
+def test_a_test_that_never_got_a_result(explain):
+    begun = "1/2 Test #1: a ...   Passed    0.10 sec\n    Start 2: b\n"
+    text = explain(
+        begun + "slurmstepd: error: *** JOB 7 CANCELLED AT 10:00 DUE TO TIME LIMIT ***\n"
+    )
+    assert causes(text) == {"b": ["test-hung", "no-cause-found"]}
+    assert "DUE TO TIME LIMIT" in text
+    assert causes(explain(begun + FULL)) == {"b": ["gpu-out-of-memory", "test-hung"]}
+
+
+def test_a_test_that_passed_in_spite_of_a_defect(tmp_path, explain):
+    project = Project(tmp_path)
+    launcher = project.write("mpiexec", "#!/bin/sh\necho rank 0 of 1; echo rank 0 of 1")
+    launcher.chmod(0o755)
+    project.lists(f"""
+        add_test(NAME slept COMMAND echo "[node1:42] Sleep on 42")
+        add_test(NAME apart COMMAND {launcher} -n 2 solver)
+        add_test(NAME single COMMAND {launcher} -n 1 solver)
+        add_test(NAME recovers COMMAND echo "{FULL}")
+    """).configure()
+    verbose = project.ctest("-V").stdout
+    for log in (verbose, (project.binary / "Testing/Temporary/LastTest.log").read_text()):
+        text = explain(log)
+        assert causes(text) == {
+            "slept": ["openmpi-cuda-finalize-sleep"],
+            "apart": ["mpi-launcher-mismatch"],
+        }
+        assert "No test failed" in text
+        assert "slept (Passed)" in text
+
+
+def test_the_launchers_marks_on_a_timed_out_test(tmp_path, explain):
+    tag = '<DartMeasurement name="Error time" type="numeric/double">9.0</DartMeasurement>'
+    output = f"{tag}waiting for rank 1\ngpuguard: test-timeout: error: out of time after 9 s"
+    project = make_suite(
+        tmp_path,
+        {"a": f"echo '{output}'; exec sleep 60"},
+        'set_tests_properties(a PROPERTIES TIMEOUT_AFTER_MATCH "0.01;test-timeout")',
+    )
+    logs = [project.ctest(option, ok=False).stdout for option in ("-V", "--output-on-failure")]
+    for log in [*logs, (project.binary / "Testing/Temporary/LastTest.log").read_text()]:
+        text = explain(log)
+        assert causes(text) == {"a": ["test-hung", "no-cause-found"]}
+        assert "Evidence" not in text
+
+
+def test_logs_of_configure_and_of_a_build(project, logs, explain):
+    project.lists(
+        '_gpuguard_finding(ID slurm-gpu-binding SEVERITY warning MESSAGE m FIX "Unbind.")'
+    )
+    strict = project.configure("-DGPUGUARD_STRICT=ON", ok=False).output
+    for log in (strict, "".join(f"ci-1  | {line}" for line in strict.splitlines(True))):
+        assert explain(log) == "gpuguard: slurm-gpu-binding: m\n  Fix: Unbind.\n"
+    project.lists('message(FATAL_ERROR "FFTW is too old")')
+    assert "(message): FFTW is too old" in explain(project.configure(ok=False).output)
+
+    stopped = "ninja: build stopped: subcommand failed.\n"
+    build = f"nvcc fatal   : Unsupported gpu architecture 'compute_30'\n{stopped}"
+    assert ids(explain(build)) == ["cuda-arch-unsupported"]
+    assert ids(explain(build + logs["serial"]))[:2] == ["cuda-arch-unsupported", *CAUSES["full"]]
+    assert explain(logs["serial"] + stopped) == explain(logs["serial"])
 
 
 def test_an_illegal_access_counts_beside_a_test_that_ran_out(tmp_path, explain):

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "cases.hpp"
+#include "diagnose/catalogue.hpp"
 #include "diagnose/diagnosis.hpp"
 #include "diagnose/scanner.hpp"
 
@@ -45,6 +46,12 @@ DriverAnswers refusal(Mib size) {
   return driver;
 }
 
+std::string with_line_ends(std::string lines) {
+  for (size_t at = 0; (at = lines.find("\\n", at)) != std::string::npos;)
+    lines.replace(at, 2, "\n");
+  return lines;
+}
+
 constexpr const char* illegal = "cudaMalloc failed: an illegal memory access was encountered\n";
 
 TEST(Explain, LinesGiveTheirCauseOrNone) {
@@ -52,8 +59,92 @@ TEST(Explain, LinesGiveTheirCauseOrNone) {
   ASSERT_GT(cases.size(), 80U);
   for (const std::string& entry : cases) {
     const std::string id = entry.substr(0, entry.find(' '));
-    EXPECT_EQ(ids(entry.substr(id.size() + 1)), id == "none" ? "" : id) << entry;
+    EXPECT_EQ(ids(with_line_ends(entry.substr(id.size() + 1))), id == "none" ? "" : id) << entry;
   }
+}
+
+TEST(Explain, EveryPhraseCanBeFound) {
+  for (const Catalogue::Wording& phrase : catalogue().texts) {
+    EXPECT_GE(phrase.text.size(), shortest_phrase) << phrase.text;
+    EXPECT_EQ(phrase.with, lower(phrase.with)) << phrase.text;
+  }
+}
+
+TEST(Explain, EachFindingOfConfigureIsMatchedWithItsSymptom) {
+  for (const std::string& entry : case_lines("explain/symptom_cases.txt")) {
+    const std::string id = entry.substr(0, entry.find(' '));
+    if (id == entry) continue;
+    const std::string said = text(with_line_ends(entry.substr(id.size())), after_warning(id));
+    EXPECT_TRUE(starts_with(said, "gpuguard: " + id + ": ")) << entry << "\n" << said;
+    EXPECT_TRUE(contains(said, "configure's own fix")) << said;
+    EXPECT_EQ(ids("Assertion `a == b' failed.", after_warning(id)), "") << id;
+  }
+}
+
+TEST(Explain, AdviceNamesTheSwitchOfTheLibraryThatSpoke) {
+  const std::string full = "CUDA error: out of memory", ptx = "CUDA error 222";
+  for (const auto& [output, advice] : std::vector<std::pair<std::string, const char*>>{
+           {full, "fewer ranks on each GPU"},
+           {"amrex::Abort::0::" + full, "amrex.the_arena_init_size=0"},
+           {"jaxlib.XlaRuntimeError: " + full, "XLA_PYTHON_CLIENT_PREALLOCATE=false"},
+           {"amrex::Abort::0::CUDA error 209", "AMReX_CUDA_ARCH"},
+           {"Kokkos::Cuda::initialize ERROR: likely mismatch of architecture", "Kokkos_ARCH_"},
+           {"cuModuleLoadData: " + ptx, "ignores CMAKE_CUDA_ARCHITECTURES"},
+           {"PETSC ERROR: but your MPI is not GPU-aware", "-use_gpu_aware_mpi 0"},
+           {"UCX  ERROR no copy across memory types transport to self", "--with-cuda"},
+           {"CUDA error 811", "NO_MPS"}})
+    EXPECT_TRUE(contains(text(output), advice)) << output << "\n" << text(output);
+  EXPECT_FALSE(contains(text(full), "amrex"));
+  DriverAnswers pool = refusal(2000);
+  pool.is_pool = true;
+  EXPECT_TRUE(contains(text(full, on_card(40, 7960, pool)), "POOL"));
+}
+
+TEST(Explain, MpsRefusalsComeFromTheOutputOrTheDriver) {
+  for (int code = 804; code <= 812; ++code) {
+    const bool is_from_mps = code >= 805 && code <= 811;
+    Scanner scanner;
+    scanner.feed("CUDA error " + std::to_string(code));
+    EXPECT_EQ(scanner.finish().has(Clue::mps_refusal), is_from_mps) << code;
+    if (!is_from_mps) continue;
+    DriverAnswers driver;
+    driver.mps_error = code;
+    EXPECT_EQ(ids("", on_card(7000, 500, driver)), "gpu-mps-refused") << code;
+  }
+}
+
+TEST(Explain, WhatTheLauncherKnowsOutranksTheOutput) {
+  Circumstances around;
+  around.why_no_gpu = "no NVIDIA driver is installed";
+  EXPECT_EQ(ids("CUDA error 35", around), "gpu-not-found");
+  EXPECT_TRUE(contains(text("", around), around.why_no_gpu));
+
+  around = on_card(300, 600, refusal(2000));
+  around.why_not_waited = "every waiting test is marked NO_RERUN";
+  EXPECT_TRUE(contains(text("", around), "Evidence: " + around.why_not_waited));
+  EXPECT_EQ(ids("CUDA error: out of memory", on_card(300, 600, refusal(Mib{1} << 40))), "");
+
+  around = {};
+  around.visible_gpus = 2;
+  EXPECT_TRUE(contains(text("This test requires 4 GPUs", around), "it could see 2 GPUs"));
+  EXPECT_EQ(ids("This test requires 2 GPUs", around), "");
+  around.ranks = 2;
+  EXPECT_EQ(ids("rank 0 of 1, pid 12", around), "mpi-launcher-mismatch");
+}
+
+TEST(Explain, WithNoCauseTheFirstFatalLineIsShown) {
+  const auto said = [](std::string_view output) {
+    Scanner scanner;
+    scanner.feed(output);
+    return no_cause_found({}, scanner.finish()).str();
+  };
+  EXPECT_TRUE(contains(said("L2 error: 1.5e-9\n0 tests failed\nWarning: open failed: no log\n"
+                            "t.cpp:9: Assertion `n > 0' failed.\nerror: giving up\nAborted (core)"),
+                       "line is \"t.cpp:9: Assertion"));
+  EXPECT_TRUE(contains(said("t.cpp:41: Failure\nExpected equality\n"), "Failure Expected"));
+  EXPECT_TRUE(contains(said("step 4\nrank 1 exited on signal 9\n"), "signal 9"));
+  EXPECT_TRUE(contains(said("cudaMalloc of -8 bytes failed: out of memory"), "overflow"));
+  EXPECT_FALSE(contains(said("the residual is 0.4\n"), "Evidence"));
 }
 
 TEST(Explain, ChunksAndLongLinesChangeNothing) {
@@ -181,6 +272,10 @@ TEST(Explain, StacksShowWhereMpiIsStuck) {
   EXPECT_EQ(ids("", around), "") << "one rank waits for another that is deadlocked";
   around.stacks = {{"poll", "XOpenDisplay", "hwloc_topology_load"}};
   EXPECT_EQ(ids("", around), "mpi-launch-failed");
+  around.stacks = {{"opal_progress", "mca_topo_base_dist_graph_distribute"}};
+  EXPECT_EQ(ids("", around), "");
+  around.findings[0].id = "openmpi-dist-graph-hang";
+  EXPECT_EQ(ids("", around), "openmpi-dist-graph-hang");
   around.stacks.clear();
   around.has_no_ranks = true;
   EXPECT_EQ(ids("", around), "mpi-launch-failed");
@@ -190,7 +285,8 @@ TEST(Explain, AWarningAloneIsNoCause) {
   const Circumstances around = after_warning("cuda-arch-missing");
   EXPECT_EQ(ids("Assertion `a == b' failed.", around), "");
   const std::string said = no_cause_found(around).str();
-  EXPECT_TRUE(contains(said, "no environment cause was found") && contains(said, "arch-missing"));
+  EXPECT_TRUE(contains(said, "no environment cause was found") &&
+              ends_with(said, "arch-missing\n"));
 }
 
 TEST(Explain, QuotesAreInertAndNoEvidenceThemselves) {

@@ -5,16 +5,16 @@
 
 namespace gpuguard {
 
-namespace tone {
-constexpr unsigned failure = 1, gpu = 2, host = 4, kernel = 8, launcher = 16, harmless = 32,
-                   expected = 64, outcome = 128, compiler = 256;
+namespace word_kind {
+constexpr unsigned failure = 1, gpu = 2, host = 4, kernel = 8, harmless = 16, expected = 32,
+                   outcome = 64, compiler = 128;
 }
 
-struct Tones {
+struct WordKinds {
   unsigned found = 0;
   size_t outcome_at = std::string_view::npos;  // of "got" in "expected this, but got that"
 };
 
-Tones tones_of(std::string_view line);
+WordKinds word_kinds_of(std::string_view line);
 
 }  // namespace gpuguard

@@ -1,4 +1,4 @@
-#include "diagnose/earlier_words.hpp"
+#include "diagnose/own_messages.hpp"
 
 #include <algorithm>
 
@@ -6,35 +6,36 @@
 
 namespace gpuguard {
 
-bool is_cause_id(std::string_view id) {
-  return is_one_of(id, {"gpu-out-of-memory",
-                        "gpu-over-budget",
-                        "gpu-exclusive-mode",
-                        "gpu-not-found",
-                        "gpu-too-small",
-                        "gpu-busy",
-                        "gpu-mps-fault",
-                        "gpu-mps-victim",
-                        "cuda-device-heap",
-                        "cuda-arch-missing",
-                        "cuda-ptx-too-new",
-                        "cuda-driver-too-old",
-                        "cuda-driver-stub",
-                        "cuda-driver-mismatch",
-                        "cuda-capability-missing",
-                        "mpi-not-gpu-aware",
-                        "mpi-not-pool-aware",
-                        "mpi-too-few-slots",
-                        "mpi-launch-failed",
-                        "mpi-shared-memory-failed",
-                        "mpi-small-shared-memory",
-                        "cray-mpich-gtl-missing",
-                        "openmpi-cuda-finalize-sleep",
-                        "test-hung",
-                        "no-cause-found"});
+// Nothing if there is no room for another.
+Finding* OwnMessages::finding(const std::string& id) {
+  for (Finding& known : findings) {
+    if (known.id == id) return &known;
+  }
+  if (findings.size() == 64) return nullptr;
+  findings.push_back({id.substr(0, 64), "warning", "", ""});
+  return &findings.back();
 }
 
-bool EarlierWords::take(std::string_view line) {
+// Configure's status lines name findings whose text may be missing from the log.
+bool OwnMessages::take_status(std::string_view text) {
+  if (take_prefix(text, "-- GpuGuard ")) {
+    is_in_summary_ = !take_prefix(text, "found ");
+    if (!is_in_summary_) finding(std::string(text.substr(0, text.find(' '))));
+    return true;
+  }
+  is_in_summary_ = is_in_summary_ && take_prefix(text, "--   ");
+  if (!is_in_summary_) return false;
+  const size_t end = text.find("s: ");
+  const std::string_view severity = text.substr(0, end);
+  if (end == std::string_view::npos || !is_one_of(severity, {"error", "warning", "note"}))
+    return true;
+  for (const std::string& id : words(text.substr(end + 3), ", ")) {
+    if (Finding* named = finding(id)) named->severity = severity;
+  }
+  return true;
+}
+
+bool OwnMessages::take(std::string_view line) {
   std::string_view text = without_indent(line);
   const size_t indent = line.size() - text.size();
   if (take_prefix(text, "gpuguard: ")) {
@@ -42,8 +43,13 @@ bool EarlierWords::take(std::string_view line) {
     const size_t end = text.substr(0, 64).find(": ");
     if (end == std::string_view::npos) return true;
     current_ = {std::string(text.substr(0, end)), std::string(text.substr(end + 2, 400)), {}, ""};
+    if (current_->id == "test-timeout") has_timed_out = true;
     indent_ = indent;
     lines_ = 0;
+    return true;
+  }
+  if (take_status(text)) {
+    close();
     return true;
   }
   if (!current_) return false;
@@ -66,24 +72,25 @@ bool EarlierWords::take(std::string_view line) {
   return true;
 }
 
-void EarlierWords::go_on(std::string_view text) {
+void OwnMessages::go_on(std::string_view text) {
   if (!current_) return;
   Explanation& message = *current_;
   if (take_prefix(text, "Silence: ")) {
-    const auto is_same = [&](const Finding& finding) { return finding.id == message.id; };
-    if (findings.size() < 32 && std::none_of(findings.begin(), findings.end(), is_same))
-      findings.push_back({message.id, "warning", message.cause, message.fix});
+    if (Finding* named = finding(message.id); named && named->message.empty()) {
+      named->message = message.cause;
+      named->fix = message.fix;
+    }
     current_.reset();
   } else if (take_prefix(text, "Fix: ")) {
     message.fix = text;
   } else if (take_prefix(text, "Evidence: ")) {
     if (message.evidence.size() < 8) message.evidence.emplace_back(text);
-  } else if (!message.fix.empty() && message.fix.size() < 600) {
+  } else if (!message.fix.empty() && message.fix.size() < 1200) {
     message.fix.append("\n").append(text);
   }
 }
 
-void EarlierWords::close() {
+void OwnMessages::close() {
   if (!current_) return;
   const auto is_same = [&](const Explanation& cause) { return cause.id == current_->id; };
   if (causes.size() < 3 && is_cause_id(current_->id) &&

@@ -9,7 +9,7 @@
 
 namespace gpuguard {
 
-class EarlierWords {
+class OwnMessages {
  public:
   // Whether the line is GpuGuard's, and so no clue. Keeps a bounded amount.
   bool take(std::string_view line);
@@ -20,16 +20,17 @@ class EarlierWords {
 
   std::vector<Explanation> causes;
   std::vector<Finding> findings;
+  bool has_timed_out = false;
 
  private:
   void go_on(std::string_view text);
+  bool take_status(std::string_view text);
+  Finding* finding(const std::string& id);
 
   std::optional<Explanation> current_;
   size_t indent_ = 0;
   size_t lines_ = 0;
+  bool is_in_summary_ = false;  // of configure
 };
-
-// Whether a message with this id says why a test failed.
-bool is_cause_id(std::string_view id);
 
 }  // namespace gpuguard

@@ -1,0 +1,102 @@
+// GPU code that this GPU and its driver cannot load.
+#include "diagnose/causes.hpp"
+
+namespace gpuguard {
+namespace {
+
+bool name_architecture(const Failure& failure, Explanation& result) {
+  const int architecture = failure.around.card ? failure.around.card->architecture : 0;
+  const size_t at = result.fix.find('<');
+  if (architecture > 0)
+    result.fix.replace(at, result.fix.find('>') + 1 - at, std::to_string(architecture));
+  return !result.evidence.empty();
+}
+
+bool weigh_images(const Failure& failure, Explanation& result) {
+  const auto& unfit = failure.around.unfit_code;
+  const int error = failure.driver.load_error;
+  Strings& evidence = result.evidence;
+  const bool is_printed = !evidence.empty();
+  // Libraries try images that do not load, and programs hold code that they never launch.
+  const bool was_used = unfit && unfit->id == result.id && !failure.clues.has(Clue::ptx_too_new) &&
+                        (error != 0 || (unfit->is_whole && failure.around.started_cuda));
+  if (!is_printed && !was_used) return false;
+  if (unfit) evidence.push_back(unfit->evidence);
+  if (error != 0)
+    evidence.push_back("the driver answered a load with error " + std::to_string(error));
+  if (!is_printed)
+    evidence.emplace_back("an unchecked launch then does nothing, and reports nothing");
+  return name_architecture(failure, result);
+}
+
+constexpr std::string_view build_for_this_gpu =
+    "Build for this GPU: -DCMAKE_CUDA_ARCHITECTURES=<its compute capability, such as 90>";
+
+}  // namespace
+
+const Causes image_causes = {
+    {Certainty::sure,
+     "cuda-ptx-too-new",
+     "the test has only PTX for this GPU, and the driver is too old to compile it.",
+     "Build for this GPU: -DCMAKE_CUDA_ARCHITECTURES=<its compute capability, such as 90> "
+     "(machine code needs no newer driver)\n"
+     "Code that is prebuilt, or compiled at run time by NVRTC, needs a newer driver or a toolkit "
+     "no newer than the release that nvidia-smi shows.",
+     {cuda(222)},
+     {cuda(218), cuda(98), cuda(13), cuda(500)},
+     weigh_images,
+     Clue::ptx_too_new},
+    {Certainty::sure,
+     "cuda-arch-missing",
+     "the test's kernels were not built for this GPU.",
+     build_for_this_gpu,
+     {cuda(209),
+      cuda(223),
+      {"ERROR: likely mismatch of architecture"},
+      {"ERROR: running kernels compiled for compute capability"},
+      {"Rebuild this file with -"},
+      {"accelerator does not match the profile"},
+      {"Current region was compiled for"},
+      {"No CUDA device code available"},
+      {"No images found compatible with the installed hardware"},
+      {"is not compatible with the current PyTorch installation", Form::message},
+      {"does not include support for the CUDA GPU", Form::message},
+      {"was not compiled for SM"}},
+     {cuda(98), cuda(13), cuda(500), cuda(200), cuda(218)},
+     weigh_images},
+    {Certainty::sure,
+     "cuda-arch-unexpected",
+     "the build lacks the expected architecture.",
+     "",
+     {},
+     {cuda(209), cuda(222), cuda(98), cuda(13), cuda(500)}},
+    {Certainty::sure,
+     "cuda-arch-jetson",
+     "the test's kernels were built only for Jetson chips.",
+     "",
+     {},
+     {cuda(209), cuda(98), cuda(13), cuda(500), {"likely mismatch of arch"}}},
+    {Certainty::sure,
+     "cuda-kernel-failed",
+     "kernels of this build do not run on this GPU.",
+     "",
+     {},
+     {cuda(200), cuda(218), cuda(98), cuda(209), cuda(999)}},
+    {Certainty::maybe,
+     "cuda-arch-missing",
+     "a kernel could not be found, probably because it was not built for this GPU.",
+     build_for_this_gpu,
+     {cuda(98)},
+     {},
+     name_architecture},
+    {Certainty::maybe,
+     "cuda-kernel-failed",
+     "the driver could not load the GPU code, which may be for another GPU or a newer driver.",
+     "Build for this GPU (-DCMAKE_CUDA_ARCHITECTURES=<its compute capability, such as 90>), with "
+     "default compression and a toolkit no newer than the release that nvidia-smi shows.",
+     {cuda(200), cuda(218)},
+     {},
+     name_architecture},
+};
+
+}  // namespace gpuguard
