@@ -1,23 +1,50 @@
-// This process's part of the tally. Everything does nothing outside a guarded test.
+// Counts bytes in the block. Each function wants a device that is counted.
 #pragma once
 
-#include <cstdint>
+#include "counter/launcher.hpp"
 
-namespace gpuguard::accounts {
+namespace gpuguard::counter {
 
-void on_init();
-void on_free_memory_read(std::int64_t bytes);
-// Call before the driver. Returns false if the allocation is over the test's limit.
-bool before_allocation(std::int64_t bytes, bool exact);
-// Call one of these after it.
-void after_allocation(std::int64_t bytes, std::uint64_t key);
-void after_failure(std::int64_t bytes, int status);
-// Call before the driver frees `key`, which another thread may then get, and pass the result on.
-std::int64_t before_release(std::uint64_t key);
-void after_release(std::int64_t bytes);
-void on_reset();
-void on_heap_limit(std::int64_t bytes);
-// For a call that allocates nothing by itself.
-void on_answer(int status);
+constexpr Bytes mebibyte = 1 << 20;
 
-}  // namespace gpuguard::accounts
+// More than any card has, and little enough that sums cannot overflow.
+constexpr Bytes absurd_size = Bytes{1} << 50;
+constexpr Bytes bounded(std::uint64_t size) {
+  return size < static_cast<std::uint64_t>(absurd_size) ? static_cast<Bytes>(size) : absurd_size;
+}
+constexpr Bytes product(Bytes a, Bytes b) {
+  return b > 0 && a > absurd_size / b ? absurd_size : a * b;
+}
+constexpr Bytes round_up(Bytes bytes, Bytes step) { return (bytes + step - 1) / step * step; }
+
+// Counts bytes that are about to be asked of the driver, and waits until the claim covers them.
+// Returns false if the launcher refuses.
+bool ask_for(int device, Bytes bytes);
+// The same for bytes that the driver has taken already, and so cannot be refused.
+void own_up_to(int device, Bytes bytes);
+// After either: the driver did not give them, or it did.
+void withdraw(int device, Bytes bytes);
+void confirm(int device, Bytes bytes);
+// The driver has taken back bytes that were confirmed.
+void give_back(int device, Bytes bytes);
+
+// The program got this much in one piece, which may show that it is a pool.
+void note_piece(int device, Bytes bytes);
+void note_free_memory_read(int device, Bytes bytes);
+
+// Runs `call`, which takes `bytes` from the driver. Any device will do.
+template <class Call>
+int take(int device, Bytes bytes, Call call) {
+  if (device == no_device || bytes <= 0) return note(call(), device);
+  if (!ask_for(device, bytes)) return out_of_memory;
+  const int status = call();
+  if (status == success) {
+    confirm(device, bytes);
+    note_piece(device, bytes);
+  } else {
+    withdraw(device, bytes);
+  }
+  return note(status, device, bytes);
+}
+
+}  // namespace gpuguard::counter

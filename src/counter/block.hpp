@@ -1,0 +1,110 @@
+// The memory that a test's processes share with its launcher. They count their allocations in it,
+// and ask through it for what the test's claim does not cover. The launcher makes every decision.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+
+namespace gpuguard {
+
+// The name under which the counter depends on the real driver.
+constexpr const char* driver_alias = "libgpuguard_driver.so";
+
+// Sizes are bytes. A new block is all zeros.
+struct CounterBlock {
+  // A counter leaves a block of any other version alone, and its test is then not counted.
+  static constexpr std::uint64_t current_version = 0x6770756775617202;
+  // Holds "/proc/<launcher>/fd/<n> <what that link reads>". The launcher is gone once it does not.
+  static constexpr const char* variable = "GPUGUARD_COUNTER";
+  // Tells the launcher of a request. It is ignored by default, so a stray one does no harm.
+  static constexpr int request_signal = SIGURG;
+  static constexpr int most_devices = 64;
+  static constexpr int most_processes = 1024;
+
+  enum class Request : int {
+    none,
+    context,       // before one is made. With `go`, the launcher has counted it.
+    memory,        // `bytes` that would pass the allowance. With `go`, it has counted them.
+    free_memory,   // with `go`, `bytes` is what the test is to read as free
+    context_made,  // NVML may now tell its size
+    leaving,       // the same at exit, if `asks_at_exit` and the process still has a context
+    refused,       // the driver said "out of memory" to `bytes`, or to a call of unknown size (0)
+  };
+  enum class Answer : int { pending, go, refuse };
+
+  struct alignas(64) Device {
+    // Written by the launcher.
+    unsigned char uuid[16];
+    std::int64_t shown_total;  // the card's size as a pool is to read it; 0: the real one
+    std::atomic<std::int64_t> allowance;  // what `allocated` may reach without a request
+
+    // Over all processes. The launcher takes off those of the dead.
+    std::atomic<std::int64_t> allocated;  // held, or being asked of the driver
+    std::atomic<int> contexts;
+    std::atomic<std::int64_t> peak;  // the most that living processes really held at once
+  };
+
+  struct Holding {
+    std::atomic<std::int64_t> allocated;
+    std::atomic<std::int64_t> high;  // the most of that since the launcher last reset it
+    std::atomic<int> contexts;
+  };
+
+  struct alignas(64) Process {
+    std::atomic<int> pid;             // taken at cuInit; the launcher clears the entry of the dead
+    std::atomic<bool> is_inexact;     // the driver may hold more or less for it than is counted
+    std::atomic<std::int64_t> calls;  // to the driver, that have succeeded
+
+    // One request at a time. The process fills in `device`, `bytes` and `answer`, and then
+    // `request`. The launcher clears `request`, and then sets `answer` and wakes it.
+    std::atomic<Request> request;
+    int device;  // a position in `devices`; -1 for a `leaving`, or a `refused` on no known device
+    std::int64_t bytes;
+    std::atomic<Answer> answer;
+
+    Holding on[most_devices];
+
+    // For `peak`, and of no concern to the launcher.
+    std::atomic<int> holder;                       // `pid`, from when `held` is valid until exit
+    std::atomic<std::int64_t> held[most_devices];  // the part of `allocated` that the driver gave
+  };
+
+  // Written by the launcher before the test starts.
+  std::uint64_t version;
+  int launcher;
+  int device_count;
+  bool asks_at_exit;
+
+  // Written by the test.
+  std::atomic<bool> is_pool;       // it read the free memory, and took a fifth or more in one piece
+  std::atomic<std::int64_t> heap;  // the limit that a process set for its kernels' allocations
+  std::atomic<int> load_error;     // the first CUDA error of each kind: 209 or 222
+  std::atomic<int> fault;          // 700, 710, or 714 to 719
+  std::atomic<int> mps_error;      // 805 to 811
+  std::atomic<bool> is_unavailable;  // error 46
+  std::atomic<int> process_count;    // entries of `processes` that have been used
+
+  Device devices[most_devices];
+  Process processes[most_processes];
+};
+
+template <class Number>
+void raise_to(std::atomic<Number>& maximum, Number value) {
+  Number seen = maximum;
+  while (seen < value && !maximum.compare_exchange_weak(seen, value)) {
+  }
+}
+
+// The launcher's side of a request.
+inline void answer_request(CounterBlock::Process& process, CounterBlock::Answer answer) {
+  process.request = CounterBlock::Request::none;
+  process.answer = answer;
+  syscall(SYS_futex, &process.answer, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+}
+
+}  // namespace gpuguard

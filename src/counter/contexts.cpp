@@ -1,0 +1,228 @@
+#include "counter/contexts.hpp"
+
+#include "counter/allocations.hpp"
+#include "counter/pools.hpp"
+#include "counter/table.hpp"
+
+namespace gpuguard::counter {
+namespace {
+
+struct Context {
+  Owner owner;
+  int attachments;  // by cuCtxAttach; as many calls of cuCtxDetach leave it alive
+};
+
+struct Primary {
+  Mutex changing;                        // held across the driver's call
+  std::atomic<std::uint64_t> serial{0};  // 0 while it is not active
+  std::atomic<Handle> handle{0};
+};
+
+struct Contexts {
+  Mutex mutex;
+  Table<Context> created;
+  Table<int> green_ordinals;
+  Primary primaries[CounterBlock::most_devices];  // by ordinal
+  std::atomic<std::uint64_t> last_serial{0};
+};
+PerProcess<Contexts> contexts;
+
+void add_contexts(int device, int count) {
+  this_process().on[device].contexts += count;
+  block().devices[device].contexts += count;
+}
+
+// `call` makes a context, and `record` is given its serial.
+template <class Call, class Record>
+int make_context(int device, Call call, Record record) {
+  const Answer answer = Turn().ask(Request::context, device);
+  if (answer == Answer::refuse) return out_of_memory;
+  if (answer == Answer::pending) add_contexts(device, 1);
+  const int status = call();
+  if (status == success) {
+    record(++contexts.last_serial);
+    ask_at_exit();
+    Turn().ask(Request::context_made, device);
+  } else {
+    add_contexts(device, -1);
+  }
+  return note(status, device);
+}
+
+void forget_context(const Owner& owner) {
+  forget_allocations_of(owner);
+  add_contexts(owner.device, -1);
+  recount_pools();
+}
+
+// For a call that starts the device's primary context, unless that is active.
+template <class Call>
+int retain_primary(int ordinal, Call call) {
+  const int device = device_of(ordinal);
+  if (device == no_device) return note(call());
+  Primary& primary = contexts.primaries[ordinal];
+  const Lock lock(primary.changing);
+  if (primary.serial != 0) return note(call(), device);
+  return make_context(device, call, [&](std::uint64_t serial) { primary.serial = serial; });
+}
+
+// For one that may end it. The driver counts its users, so the driver is asked whether it did.
+template <class Call>
+int release_primary(int ordinal, Call call) {
+  const int device = device_of(ordinal);
+  if (device == no_device) return note(call());
+  Primary& primary = contexts.primaries[ordinal];
+  const Lock lock(primary.changing);
+  const int status = call();
+  unsigned flags = 0;
+  int is_active = 1;
+  DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &is_active);
+  if (!is_active && primary.serial != 0)
+    forget_context({device, ordinal, primary.serial.exchange(0)});
+  return note(status, device);
+}
+
+template <class Call>
+int create_context(const Handle* result, int ordinal, Call call) {
+  const int device = device_of(ordinal);
+  if (device == no_device) return note(call());
+  return make_context(device, call, [&](std::uint64_t serial) {
+    const Lock lock(contexts.mutex);
+    contexts.created.put(*result, {{device, ordinal, serial}, 0});
+  });
+}
+
+// Its entry goes first, because another thread may get the handle as soon as the driver is done.
+template <class Call>
+int destroy_context(Handle handle, bool only_detaches, Call call) {
+  Context context{};
+  bool ends = false;
+  {
+    const Lock lock(contexts.mutex);
+    Context* found = contexts.created.find(handle);
+    if (found && only_detaches && found->attachments > 0) {
+      --found->attachments;
+    } else {
+      ends = contexts.created.remove(handle, &context);
+    }
+  }
+  const int status = call();
+  if (ends && status == success) {
+    forget_context(context.owner);
+  } else if (ends) {
+    const Lock lock(contexts.mutex);
+    contexts.created.put(handle, context);
+  }
+  return note(status);
+}
+
+bool find_owner(Handle handle, Owner* owner) {
+  for (int ordinal = 0; ordinal < CounterBlock::most_devices; ++ordinal) {
+    const Primary& primary = contexts.primaries[ordinal];
+    if (primary.handle != handle || primary.serial == 0) continue;
+    *owner = {device_of(ordinal), ordinal, primary.serial};
+    return true;
+  }
+  const Lock lock(contexts.mutex);
+  const Context* context = contexts.created.find(handle);
+  if (context) *owner = context->owner;
+  return context != nullptr;
+}
+
+}  // namespace
+
+Owner current_owner() {
+  Owner owner;
+  Handle handle = 0;
+  if (DRIVER(cuCtxGetCurrent)(&handle) != success || handle == 0 || find_owner(handle, &owner)) {
+    return owner;
+  }
+  // A green context, whose memory is the primary's.
+  int ordinal = 0;
+  if (DRIVER(cuCtxGetDevice)(&ordinal) != success || device_of(ordinal) == no_device) return owner;
+  return {device_of(ordinal), ordinal, contexts.primaries[ordinal].serial};
+}
+
+Owner owner_of_stream(Handle stream) {
+  Owner owner;
+  Handle handle = 0;
+  if (DRIVER(cuStreamGetCtx)(stream, &handle) == success && find_owner(handle, &owner))
+    return owner;
+  return current_owner();
+}
+
+WRAP(cuDevicePrimaryCtxRetain, 12000, Handle* result, int ordinal) {
+  return retain_primary(ordinal, [&] {
+    const int status = DRIVER(cuDevicePrimaryCtxRetain)(result, ordinal);
+    if (status == success && device_of(ordinal) != no_device) {
+      contexts.primaries[ordinal].handle = *result;
+    }
+    return status;
+  });
+}
+
+#define WRAP_PRIMARY_END(symbol, version)                                     \
+  WRAP(symbol, version, int ordinal) {                                        \
+    return release_primary(ordinal, [&] { return DRIVER(symbol)(ordinal); }); \
+  }
+WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease, 10020)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease_v2, 12000)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxReset, 10020)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxReset_v2, 12000)
+
+// A green context is a part of the primary one, which it retains.
+WRAP(cuGreenCtxCreate, 12040, Handle* result, Handle resources, int ordinal, unsigned flags) {
+  const int status = retain_primary(
+      ordinal, [&] { return DRIVER(cuGreenCtxCreate)(result, resources, ordinal, flags); });
+  const Lock lock(contexts.mutex);
+  if (status == success) contexts.green_ordinals.put(*result, ordinal);
+  return status;
+}
+
+WRAP(cuGreenCtxDestroy, 12040, Handle handle) {
+  int ordinal = -1;
+  {
+    const Lock lock(contexts.mutex);
+    contexts.green_ordinals.remove(handle, &ordinal);
+  }
+  return release_primary(ordinal, [&] { return DRIVER(cuGreenCtxDestroy)(handle); });
+}
+
+WRAP(cuCtxCreate, 3000, Handle* result, unsigned flags, int ordinal) {
+  return create_context(result, ordinal,
+                        [&] { return DRIVER(cuCtxCreate)(result, flags, ordinal); });
+}
+
+WRAP(cuCtxCreate_v2, 11030, Handle* result, unsigned flags, int ordinal) {
+  return create_context(result, ordinal,
+                        [&] { return DRIVER(cuCtxCreate_v2)(result, flags, ordinal); });
+}
+
+WRAP(cuCtxCreate_v3, 12000, Handle* result, void* limits, int count, unsigned flags, int ordinal) {
+  return create_context(result, ordinal, [&] {
+    return DRIVER(cuCtxCreate_v3)(result, limits, count, flags, ordinal);
+  });
+}
+
+WRAP(cuCtxCreate_v4, 12050, Handle* result, void* parameters, unsigned flags, int ordinal) {
+  return create_context(result, ordinal,
+                        [&] { return DRIVER(cuCtxCreate_v4)(result, parameters, flags, ordinal); });
+}
+
+WRAP(cuCtxAttach, 12000, Handle* result, unsigned flags) {
+  const int status = DRIVER(cuCtxAttach)(result, flags);
+  const Lock lock(contexts.mutex);
+  Context* context = status == success ? contexts.created.find(*result) : nullptr;
+  if (context) ++context->attachments;
+  return status;
+}
+
+#define WRAP_CONTEXT_END(symbol, version, only_detaches)                                   \
+  WRAP(symbol, version, Handle handle) {                                                   \
+    return destroy_context(handle, only_detaches, [&] { return DRIVER(symbol)(handle); }); \
+  }
+WRAP_CONTEXT_END(cuCtxDestroy, 3020, false)
+WRAP_CONTEXT_END(cuCtxDestroy_v2, 12000, false)
+WRAP_CONTEXT_END(cuCtxDetach, 12000, true)
+
+}  // namespace gpuguard::counter

@@ -1,0 +1,65 @@
+#include "counter/driver.hpp"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "counter/block.hpp"
+
+namespace gpuguard::counter {
+namespace {
+
+const Wrapper* all_wrappers = nullptr;
+
+int missing_function() { return not_found; }
+
+// Swaps in a wrapper only for the very function that the driver gives for a CUDA version whose
+// signature we know. A later version of a call therefore goes uncounted rather than wrong.
+void substitute(const char* name, void** function) {
+  constexpr std::uint64_t legacy_stream = 1;
+  constexpr std::uint64_t per_thread_stream = 2;
+  const size_t length = std::strlen(name);
+  const Wrapper* chosen = nullptr;
+  // The list runs from the last defined to the first, and of two that match the first is the older.
+  for (const Wrapper* wrapper = all_wrappers; wrapper; wrapper = wrapper->next) {
+    if (std::strncmp(wrapper->symbol, name, length) != 0) continue;
+    const char* suffix = wrapper->symbol + length;
+    if (*suffix != '\0' && *suffix != '_') continue;
+    void* known = nullptr;
+    int detail = 0;
+    DRIVER(cuGetProcAddress_v2)
+    (name, &known, wrapper->version, std::strstr(suffix, "_pt") ? per_thread_stream : legacy_stream,
+     &detail);
+    if (known == *function) chosen = wrapper;
+  }
+  if (chosen) *function = reinterpret_cast<void*>(chosen->function);
+}
+
+}  // namespace
+
+void* DriverFunction::find() {
+  void* driver = dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD);
+  void* function = driver ? dlsym(driver, symbol_) : nullptr;
+  if (driver) dlclose(driver);
+  return function_ = function ? function : reinterpret_cast<void*>(missing_function);
+}
+
+Wrapper::Wrapper(const char* symbol, int version, void (*function)())
+    : symbol(symbol), version(version), function(function), next(all_wrappers) {
+  all_wrappers = this;
+}
+
+WRAP(cuGetProcAddress, 11030, const char* name, void** function, int version, std::uint64_t flags) {
+  const int status = DRIVER(cuGetProcAddress)(name, function, version, flags);
+  if (status == success && *function) substitute(name, function);
+  return status;
+}
+
+WRAP(cuGetProcAddress_v2, 12000, const char* name, void** function, int version,
+     std::uint64_t flags, int* detail) {
+  const int status = DRIVER(cuGetProcAddress_v2)(name, function, version, flags, detail);
+  if (status == success && *function) substitute(name, function);
+  return status;
+}
+
+}  // namespace gpuguard::counter

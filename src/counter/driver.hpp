@@ -1,0 +1,96 @@
+// How the counter stands between a program and the driver.
+//
+// A guarded test loads it under the name libcuda.so.1. It defines only the calls that it wraps, and
+// depends on the real driver under another name, in which the loader finds all the rest. So it
+// needs no LD_PRELOAD, replaces nothing in libc, and enters only processes that load the driver. A
+// statically linked CUDA runtime gets the same wrappers from cuGetProcAddress.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace gpuguard::counter {
+
+using Bytes = std::int64_t;
+using Handle = std::uint64_t;  // a device address, or any of the driver's opaque pointers
+
+constexpr int success = 0;
+constexpr int out_of_memory = 2;
+constexpr int not_found = 500;
+
+struct Location {
+  static constexpr int on_device = 1;
+  int type;
+  int id;
+};
+
+// What the properties of physical memory and of a pool both begin with.
+struct MemoryProperties {
+  static constexpr int pinned = 1;
+  int type;
+  int handle_types;
+  Location location;
+};
+
+class DriverFunction {
+ public:
+  explicit constexpr DriverFunction(const char* symbol) : symbol_(symbol) {}
+
+  template <class... Arguments>
+  int operator()(Arguments... arguments) {
+    void* function = function_.load(std::memory_order_relaxed);
+    return reinterpret_cast<int (*)(Arguments...)>(function ? function : find())(arguments...);
+  }
+
+ private:
+  void* find();
+
+  const char* symbol_;
+  std::atomic<void*> function_{nullptr};
+};
+
+// Offers `function` to cuGetProcAddress, in place of what the driver gives for CUDA `version`.
+struct Wrapper {
+  Wrapper(const char* symbol, int version, void (*function)());
+
+  const char* symbol;
+  int version;
+  void (*function)();
+  const Wrapper* next;
+};
+
+}  // namespace gpuguard::counter
+
+// The driver's own `symbol`. It returns `not_found` if the driver has none.
+#define DRIVER(symbol)                                            \
+  ([]() -> ::gpuguard::counter::DriverFunction& {                 \
+    static ::gpuguard::counter::DriverFunction function(#symbol); \
+    return function;                                              \
+  }())
+
+// UCX hooks the memory calls by writing a jump over their first instructions, and gives up unless
+// it knows how to move those elsewhere. It knows few, so each entry point starts with loads of a
+// constant into a scratch register, and not with whatever the compiler would put there.
+#if defined(__x86_64__)
+#define GPUGUARD_ENTRY_CODE ".rept 4\n movl $0, %eax\n .endr\n jmp "
+#elif defined(__aarch64__)
+#define GPUGUARD_ENTRY_CODE ".rept 6\n movz w9, #0\n .endr\n b "
+#endif
+
+#ifdef GPUGUARD_ENTRY_CODE
+#define GPUGUARD_ENTRY(symbol)                                                              \
+  asm(".pushsection .text\n .p2align 4\n .globl " #symbol "\n .type " #symbol               \
+      ", %function\n" #symbol ":\n" GPUGUARD_ENTRY_CODE "wrap_" #symbol "\n .size " #symbol \
+      ", . - " #symbol "\n .popsection")
+#else
+#define GPUGUARD_ENTRY(symbol) asm(".globl " #symbol "\n .set " #symbol ", wrap_" #symbol)
+#endif
+
+// Begins the definition of the wrapper of `symbol`. `version` is one of CUDA in which the call's
+// plain name means this symbol.
+#define WRAP(symbol, version, ...)                                                         \
+  extern "C" __attribute__((visibility("default"))) void symbol();                         \
+  GPUGUARD_ENTRY(symbol);                                                                  \
+  static const ::gpuguard::counter::Wrapper wrapper_of_##symbol(#symbol, version, symbol); \
+  extern "C" __attribute__((used)) int wrap_##symbol(__VA_ARGS__)

@@ -1,0 +1,44 @@
+// This process's line to its launcher. Outside a guarded test nothing here has any effect.
+#pragma once
+
+#include "counter/block.hpp"
+#include "counter/driver.hpp"
+
+namespace gpuguard::counter {
+
+using Request = CounterBlock::Request;
+using Answer = CounterBlock::Answer;
+
+// A `device` is a position in the block, or this for one that is not counted. An `ordinal` is the
+// driver's number for it.
+constexpr int no_device = -1;
+int device_of(int ordinal);
+
+// These two exist wherever a device is counted.
+CounterBlock& block();
+CounterBlock::Process& this_process();
+
+// Holds the process's one place for a request, and waits for it if another thread has it.
+class Turn {
+ public:
+  Turn();
+  ~Turn();
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  // Waits for the answer. It is `pending` if the launcher is gone.
+  Answer ask(Request request, int device, Bytes bytes = 0);
+  Bytes answered_bytes() const { return this_process().bytes; }
+};
+
+// Call once a context exists, so that the launcher can look at it before it goes.
+void ask_at_exit();
+// The driver may now hold more or less than is counted.
+void note_inexact();
+void note_heap_limit(Bytes bytes);
+
+// Notes what the driver answered, which a program may never check, and returns it. If that is
+// "out of memory" it waits while the launcher looks at who fills the card.
+int note(int status, int device = no_device, Bytes bytes = 0);
+
+}  // namespace gpuguard::counter
