@@ -157,7 +157,8 @@ WRAP(cuMipmappedArrayDestroy, 12000, Handle array) {
   return release(allocations.arrays, array, [&] { return DRIVER(cuMipmappedArrayDestroy)(array); });
 }
 
-// What the usual limits set aside is part of the context's size.
+// What the usual limits set aside is part of the context's size. The driver makes the heap only for
+// the first kernel that uses it, but nothing tells which that is, so it counts from here.
 WRAP(cuCtxSetLimit, 12000, int limit, size_t value) {
   constexpr int stack_limit = 0;
   constexpr int heap_limit = 2;

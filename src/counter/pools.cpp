@@ -35,10 +35,14 @@ enum class Figure { reserved, used };
 Bytes read_figure(Handle handle, const Pool& pool, Figure figure) {
   const bool is_reserved = figure == Figure::reserved;
   std::uint64_t bytes = 0;
+  // Unless this thread's mode is relaxed, the question spoils any graph that is being captured.
+  int mode = 2;
+  DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
   const int status =
       is_graph_pool(handle)
           ? DRIVER(cuDeviceGetGraphMemAttribute)(pool.ordinal, is_reserved ? 2 : 0, &bytes)
           : DRIVER(cuMemPoolGetAttribute)(handle, is_reserved ? 5 : 7, &bytes);
+  DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
   return status == success ? bounded(bytes) : pool.counted;
 }
 
