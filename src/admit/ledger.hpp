@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "admit/claim.hpp"
-#include "model/settings.hpp"
+#include "model/claim.hpp"
+#include "model/device.hpp"
+#include "model/notice.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -18,14 +19,14 @@ class Ledger {
   explicit Ledger(const std::string& path);
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
-  ~Ledger() { release(); }
+  ~Ledger();
 
   static std::string path(const Settings& settings);
 
   // Keeps other launchers from reading or deciding. Throws an Error after `seconds`.
   class Lock {
    public:
-    Lock(const Ledger& ledger, double seconds);
+    Lock(Ledger& ledger, double seconds);
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock();
@@ -35,24 +36,33 @@ class Ledger {
   };
 
   // The living claims but our own. Removes the dead, and sets damaged files aside with a notice.
-  std::vector<Claim> others(const Lock& lock, std::vector<Record>& notices) const;
-  // Runs make themselves known before their first claim, so that those which start together can
-  // expect to wait for each other. A run is gone when its ctest process is.
-  void announce_run(int ctest) const;
-  bool has_other_runs(int ctest) const;
+  std::vector<Claim> others(const Lock& lock, const std::vector<Device>& devices,
+                            Notices& notices) const;
   // Creates or updates our claim.
   void post(const Lock& lock, const Claim& claim);
+  // Posts it again, in a new directory if need be, if somebody has deleted it.
+  void restore();
+
+  // Changes when a claim comes or goes, and with announce().
+  std::string stamp() const;
+  void announce() const;
+
   // In the test's process, just before it starts: the claim then outlives a killed launcher.
   void hand_down() const;
+  // Keeps our claim for as long as one of these processes lives.
+  void leave_to(const std::vector<int>& pids);
   // Whether a test that this process runs inside has a claim here, which then covers it.
   bool is_inside_claim() const;
-  void release();
 
  private:
+  void open_directory();
+  void write_own();
+
   std::string path_;
   Descriptor directory_;
   Descriptor own_;
   std::string own_name_;
+  std::string own_text_;
 };
 
 }  // namespace gpuguard

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "exec/summary.hpp"
 #include "util/error.hpp"
+#include "util/fields.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -13,88 +13,99 @@ namespace {
 constexpr int measurement_format = 1;
 constexpr size_t measurement_size_limit = 65536;
 
-std::optional<Record> read_measurement_file(const std::string& path) {
-  return unseal(read_file(path, measurement_size_limit).value_or(""));
+struct StoredMeasurement {
+  std::optional<Measurement> value;
+  bool is_later = false;
+};
+
+StoredMeasurement read_measurement(const std::string& path) {
+  const auto record = unseal(read_file(path, measurement_size_limit).value_or(""));
+  try {
+    if (record && record->integer("format") != measurement_format) return {std::nullopt, true};
+    if (record) return {from_sparse_record<Measurement>(*record)};
+  } catch (const Error&) {
+    // It is damaged.
+  }
+  return {};
 }
 
-Measurement measurement_from(const Record& record) {
-  return {record.text("test"),          record.text("scope"),
-          record.text("kind"),          record.text("fingerprint"),
-          record.integer("peak"),       record.integer("declared"),
-          record.flag("complete"),      record.flag("pool"),
-          record.flag("all_gpus"),      words(record.text("programs"), "\n"),
-          record.text("programs_stamp")};
+std::string stamp_programs(const Measurement& measurement) {
+  std::string stamps;
+  for (const std::string& program : words(measurement.programs, "\n"))
+    stamps += file_stamp(program) + " ";
+  return hash_text(stamps);
 }
 
 }  // namespace
 
-Mib Measurement::with_margin() const { return peak == 0 ? 0 : peak + std::max<Mib>(peak / 10, 64); }
-
-std::string Measurement::stamp_programs() const {
-  std::string stamps;
-  for (const std::string& program : programs) stamps += file_stamp(program) + " ";
-  return hash_text(stamps);
+Measurement blank_measurement(const Job& job, const std::string& kind) {
+  Measurement measurement;
+  measurement.test = job.name;
+  measurement.scope = job.scope;
+  measurement.variant = job.variant;
+  measurement.kind = kind;
+  measurement.fingerprint = job.fingerprint;
+  return measurement;
 }
 
-std::string kind_of(const Device& device) { return device.name + ", " + mib_text(device.total); }
+bool is_current(const Measurement& measurement, const std::string& fingerprint) {
+  return measurement.fingerprint == fingerprint &&
+         measurement.programs_stamp == stamp_programs(measurement);
+}
 
 std::string MeasurementStore::path_of(const Measurement& measurement) const {
-  return directory_ + "/" +
-         hash_text(join({measurement.test, measurement.scope, measurement.kind}, "\x1f"));
+  Strings key = {measurement.test, measurement.scope, measurement.kind};
+  if (!measurement.variant.empty()) key.push_back(measurement.variant);
+  return directory_ + "/" + hash_text(join(key, "\x1f"));
 }
 
-std::vector<Measurement> MeasurementStore::load(std::vector<Record>& notices) const {
+std::vector<Measurement> MeasurementStore::load(Notices& notices) const {
   std::vector<Measurement> measurements;
   for (const std::string& name : list_directory(directory_)) {
     if (contains(name, ".")) continue;  // being written, or set aside
     const std::string path = directory_ + "/" + name;
-    if (const auto record = read_measurement_file(path)) {
-      if (record->integer("format") == measurement_format)
-        measurements.push_back(measurement_from(*record));
-    } else if (std::rename(path.c_str(), (path + ".damaged").c_str()) == 0) {
-      notices.push_back(notice("gpu-state-damaged", "",
-                               "set aside " + path + ".damaged; its test is measured again"));
+    const StoredMeasurement stored = read_measurement(path);
+    if (stored.value) {
+      measurements.push_back(*stored.value);
+    } else if (!stored.is_later && std::rename(path.c_str(), (path + ".damaged").c_str()) == 0) {
+      notices.push_back(
+          {"gpu-state-damaged", "", "set aside " + path + ".damaged; its test is measured again"});
     }
   }
   return measurements;
 }
 
-std::optional<Measurement> MeasurementStore::find(const std::string& test, const std::string& scope,
-                                                  const std::string& kind) const {
-  Measurement wanted;
-  wanted.test = test;
-  wanted.scope = scope;
-  wanted.kind = kind;
-  const auto record = read_measurement_file(path_of(wanted));
-  if (!record || record->integer("format") != measurement_format) return std::nullopt;
-  return measurement_from(*record);
+std::optional<Measurement> MeasurementStore::find(const Job& job, const std::string& kind) const {
+  auto found = read_measurement(path_of(blank_measurement(job, kind))).value;
+  if (found) found->is_current = is_current(*found, job.fingerprint);
+  return found;
 }
 
-void MeasurementStore::record(Measurement measurement) const {
+void MeasurementStore::record(Measurement measurement, Worth worth) const {
   const std::string path = path_of(measurement);
-  if (const auto stored = read_measurement_file(path)) {
-    if (stored->integer("format") != measurement_format) return;  // a later release's
-    const Measurement old = measurement_from(*stored);
-    if (old.fingerprint == measurement.fingerprint) {
-      measurement.peak = std::max(measurement.peak, old.peak);
-      measurement.complete |= old.complete;
-      measurement.pool |= old.pool;
-      if (measurement.programs.empty()) measurement.programs = old.programs;
+  const StoredMeasurement stored = read_measurement(path);
+  if (stored.is_later) return;
+  if (const auto& old = stored.value) {
+    const bool is_same = is_current(*old, measurement.fingerprint);
+    if (is_same || old->mps == Measurement::Mps::is_unsupported)
+      measurement.mps = std::max(measurement.mps, old->mps);
+    // A run that did not pass may have stopped early, whatever has been rebuilt.
+    if (worth == Worth::lower_bound && (is_same || !measurement.complete)) {
+      measurement.peak = std::max(measurement.peak, old->peak);
+      measurement.overhead = std::max(measurement.overhead, old->overhead);
+      measurement.gpus = std::max(measurement.gpus, old->gpus);
+      measurement.complete |= is_same && old->complete;
+      measurement.pool |= old->pool;
+      measurement.is_uncounted |= old->is_uncounted;
+      if (measurement.programs.empty()) measurement.programs = old->programs;
     }
   }
-  Record record;
-  record.set("format", measurement_format)
-      .set("test", measurement.test)
-      .set("scope", measurement.scope);
-  record.set("kind", measurement.kind).set("fingerprint", measurement.fingerprint);
-  record.set("peak", measurement.peak).set("declared", measurement.declared);
-  record.set("complete", measurement.complete).set("pool", measurement.pool);
-  record.set("all_gpus", measurement.all_gpus).set("programs", join(measurement.programs, "\n"));
-  record.set("programs_stamp", measurement.stamp_programs());
+  measurement.programs_stamp = stamp_programs(measurement);
   try {
-    if (make_directories(directory_)) replace_file(path, seal(record));
+    if (make_directories(directory_))
+      replace_file(path, seal(to_record(measurement).set("format", measurement_format)));
   } catch (const Error&) {
-    // The test will run alone and be measured again.
+    // Its next run starts as its first did.
   }
 }
 

@@ -6,7 +6,6 @@
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "exec/run.hpp"
-#include "exec/summary.hpp"
 #include "model/budget_file.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
@@ -19,7 +18,7 @@ std::string remark_on(const Measurement& measured) {
   if (!measured.complete) return "at least; no run has succeeded";
   if (measured.pool) return "a pool: takes a share of what is free";
   if (measured.peak == 0) return "uses no GPU";
-  return measured.declared > 2 * measured.with_margin() ? "declares over twice its need" : "";
+  return measured.declared > 2 * measured.estimate() ? "declares over twice its need" : "";
 }
 
 // An entry that covers the measurement stays as it is, so edits survive and diffs stay small.
@@ -29,7 +28,7 @@ std::optional<Budget> better_budget(const std::optional<Budget>& old, const Meas
   if (!old && !measured.complete) return std::nullopt;
   if (measured.pool || measured.all_gpus) return Budget{std::nullopt, measured.all_gpus};
   constexpr Mib step = 16;
-  return Budget{Size{(measured.with_margin() + step - 1) / step * step}};
+  return Budget{Size{(measured.estimate() + step - 1) / step * step}};
 }
 
 }  // namespace
@@ -45,9 +44,13 @@ int budgets_command(const Strings& arguments) {
                                                   run.source_directory);
   BudgetFile file = BudgetFile::load(path);
 
-  std::vector<Record> notices;
-  std::vector<Measurement> all = MeasurementStore(run.build_directory).load(notices);
+  Notices notices;
+  std::vector<Measurement> all = MeasurementStore(run.measurements).load(notices);
   write_all(STDERR_FILENO, summarize(notices, run.settings));
+  // Runs under a tool, or with further arguments, say nothing of a test's budget.
+  all.erase(std::remove_if(all.begin(), all.end(),
+                           [](const Measurement& measured) { return !measured.variant.empty(); }),
+            all.end());
   if (all.empty())
     throw Error("nothing has been measured in " + run.build_directory +
                 ": run ctest there, on a GPU");

@@ -1,14 +1,13 @@
 // The steps that ctest itself calls, so the parent process is that ctest.
 #include <algorithm>
 
-#include "admit/ledger.hpp"
 #include "cli/commands.hpp"
 #include "ctest/knowledge.hpp"
 #include "ctest/planner.hpp"
+#include "ctest/steps.hpp"
+#include "exec/journal.hpp"
 #include "exec/mps_client.hpp"
 #include "exec/mps_service.hpp"
-#include "exec/slurm/request.hpp"
-#include "exec/summary.hpp"
 #include "gpu/detect.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
@@ -29,7 +28,7 @@ int begin_command(const Strings& arguments) {
 int plan_command(const Strings& arguments) {
   Run run;
   run.directory = arguments.at(0);
-  run.ctest = getppid();
+  run.owner = getppid();
   TestList list = parse_test_list(read_file(run.directory + "/tests").value_or(""));
   run.configuration = list.build.text("configuration");
   run.search_path = environment("PATH").value_or("");
@@ -37,23 +36,18 @@ int plan_command(const Strings& arguments) {
   run.settings.validate();
   run.source_directory = list.build.text("source");
   run.build_directory = list.build.text("binary");
+  run.measurements = measurements_of(run.build_directory);
   if (run.settings.is_on("APPLY_WORKAROUNDS", false))
-    run.workarounds = words(list.build.text("workarounds"), ";");
-  std::vector<Record> notices;
-  learn_about_tests(list, run, notices);
+    run.defaults = join(words(list.build.text("workarounds"), ";"), "\n");
 
   const Invocation invocation =
       read_invocation(read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"),
-                      list.build.text("source"), list.build.has("open_level"));
+                      run.source_directory, list.build.text("ctest"));
+  Notices notices;
+  learn_about_tests(list, invocation, run, notices);
   plan_steps(list, invocation, run, notices);
   const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),
                                      [](const Test& test) { return test.needs.gpu; });
-  try {
-    if (needs_gpu && !invocation.lists_only)
-      Ledger(Ledger::path(run.settings)).announce_run(run.ctest);
-  } catch (const Error&) {
-    // The launchers will say that the directory cannot be used.
-  }
   replace_file(run.directory + "/plan.cmake",
                plan_run(list, invocation, needs_gpu ? detect_devices(run.settings) : Inventory(),
                         run, notices));
@@ -67,12 +61,13 @@ int summary_command(const Strings& arguments) {
   const Run run = Run::load(directory);
   stop_private_mps(run);
   run.remove_scratch();
-  std::vector<Record> journal = read_journal(directory);
-  for (const Record& entry : mps_notices(run, journal)) {
-    run.note(entry);
-    journal.push_back(entry);
+  const std::vector<Record> journal = read_journal(directory);
+  Notices notices = notices_in(journal);
+  for (const Notice& notice : mps_notices(run, journal)) {
+    note(run, notice);
+    notices.push_back(notice);
   }
-  const std::string text = summarize(journal, run.settings);
+  const std::string text = summarize(notices, run.settings);
   if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
   return 0;
 }

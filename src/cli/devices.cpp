@@ -44,9 +44,10 @@ int devices_command(const Strings& arguments) {
   write_all(STDOUT_FILENO, describe(inventory, settings));
   if (options.has("--spec-file")) {
     if (inventory.devices.empty()) throw Error("no spec file was written: it would hold no GPU");
-    std::vector<Mib> budgets;
-    for (const Device& device : inventory.devices) budgets.push_back(std::max<Mib>(device.free, 1));
-    replace_file(options.given.at("--spec-file"), spec_json(budgets, false));
+    std::vector<Mib> capacities;
+    for (const Device& device : inventory.devices)
+      capacities.push_back(std::max<Mib>(device.free, 1));
+    replace_file(options.given.at("--spec-file"), spec_json(capacities, false));
   }
   return inventory.known ? 0 : 1;
 }

@@ -2,61 +2,107 @@
 
 #include <algorithm>
 
+#include "ctest/presets.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
 namespace {
 
-// Whether a file mentions `word`, or includes files that might.
-bool may_mention(const std::string& text, const std::string& word) {
-  return contains(lower(text), word) || contains(lower(text), "include(") ||
-         contains(text, "\"include\":") || contains(lower(text), "include (");
+using CtestOptions = std::vector<std::pair<std::string, std::string>>;
+
+// Each word, with what follows its '=' or else the next word.
+CtestOptions options_in(const Strings& arguments) {
+  CtestOptions options;
+  for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
+    const size_t equals = arguments[i].find('=');
+    const std::string next = i + 1 < arguments.size() ? arguments[i + 1] : "";
+    options.emplace_back(arguments[i].substr(0, equals),
+                         equals == std::string::npos ? next : arguments[i].substr(equals + 1));
+  }
+  return options;
 }
 
-bool preset_may_have_spec(const std::string& source) {
-  const auto shared = read_file(source + "/CMakePresets.json");
-  const auto own = read_file(source + "/CMakeUserPresets.json");
-  return (!shared && !own) ||
-         may_mention(shared.value_or("") + own.value_or(""), "resourcespecfile");
+std::optional<std::string> last_value(const CtestOptions& options, const std::string& name) {
+  const auto found = std::find_if(options.rbegin(), options.rend(),
+                                  [&](const auto& option) { return option.first == name; });
+  return found == options.rend() ? std::nullopt : std::optional(found->second);
 }
+
+// ctest has left the directory in which it was started.
+std::string starting_directory() { return environment("PWD").value_or("."); }
 
 bool script_may_have_spec(const std::string& argument) {
   std::string path = argument.substr(0, argument.find(','));
-  // ctest has left the directory in which it was started.
-  if (!starts_with(path, "/")) path = environment("PWD").value_or(".") + "/" + path;
+  if (!starts_with(path, "/")) path = starting_directory() + "/" + path;
   const auto script = read_file(path);
-  return !script || may_mention(*script, "resource_spec_file") || contains(*script, "PRESET");
+  const std::string text = lower(script.value_or(""));
+  return !script || contains(text, "resource_spec_file") || contains(text, "include(") ||
+         contains(text, "include (") || contains(*script, "PRESET");
+}
+
+std::optional<Strings> find_preset(const std::string& name, const CtestOptions& options,
+                                   const std::string& source) {
+  const auto file = last_value(options, "--presets-file");
+  for (const std::string& folder : {source, starting_directory()}) {
+    Strings files = {folder + "/CMakeUserPresets.json", folder + "/CMakePresets.json"};
+    if (file) files = {starts_with(*file, "/") ? *file : folder + "/" + *file};
+    if (auto found = options_of_preset(name, files)) return found;
+  }
+  return std::nullopt;
+}
+
+// include(CTest) writes a default here.
+double configured_timeout() {
+  const char* file =
+      is_file("CTestConfiguration.ini") ? "CTestConfiguration.ini" : "DartConfiguration.tcl";
+  for (const std::string& line : split(read_file(file).value_or(""), '\n')) {
+    if (starts_with(line, "TimeOut:")) return to_number(trim(line.substr(8))).value_or(0);
+  }
+  return 0;
+}
+
+bool is_at_least(const std::string& version, std::int64_t major, std::int64_t minor) {
+  const Strings parts = split(version + ".0.0", '.');
+  return std::pair(to_integer(parts[0]).value_or(0), to_integer(parts[1]).value_or(0)) >=
+         std::pair(major, minor);
 }
 
 }  // namespace
 
 Invocation read_invocation(const Strings& arguments, const std::string& source_directory,
-                           bool has_open_level) {
+                           const std::string& version) {
   Invocation invocation;
+  CtestOptions options = options_in(arguments);
   bool is_scripted = false;
-  bool shows_properties = false;
-  std::optional<std::string> jobs = environment("CTEST_PARALLEL_LEVEL");
-  for (size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
-    const size_t equals = arguments[i].find('=');
-    const std::string option = arguments[i].substr(0, equals);
-    std::string value = i + 1 < arguments.size() ? arguments[i + 1] : "";
-    if (equals != std::string::npos) value = arguments[i].substr(equals + 1);
+  if (const auto name = last_value(options, "--preset")) {
+    const auto preset = find_preset(*name, options, source_directory);
+    const CtestOptions given = options_in(preset.value_or(Strings()));
+    options.insert(options.begin(), given.begin(), given.end());
+    is_scripted = !preset;
+    // Its path may have macros in it.
+    invocation.may_have_spec = !preset || last_value(given, "--resource-spec-file");
+  }
 
+  bool shows_properties = false;
+  double timeout = 0;
+  std::optional<std::string> jobs = environment("CTEST_PARALLEL_LEVEL");
+  for (const auto& [option, value] : options) {
     is_scripted |= starts_with(option, "-S") || starts_with(option, "--script") ||
-                   is_one_of(option, {"--preset", "--overwrite"});
+                   option == "--overwrite" || contains(option, "CTEST_TEST_TIMEOUT");
+    invocation.reads_labels |= starts_with(option, "-L") || contains(option, "-label");
     if (is_one_of(option, {"-N", "--show-only", "--print-labels"})) {
       invocation.lists_only = true;
       shows_properties |= starts_with(value, "json");
     } else if (is_one_of(option, {"-V", "-VV", "--verbose", "--extra-verbose", "--debug"})) {
-      shows_properties = true;
+      invocation.is_verbose = shows_properties = true;
     } else if (option == "--resource-spec-file") {
       invocation.spec_file = value;
     } else if (starts_with(option, "-j") || option == "--parallel") {
       jobs = option.size() > 2 && option[1] == 'j' ? option.substr(2) : value;
     } else if (option == "--timeout") {
-      invocation.timeout = to_number(value).value_or(0);
-    } else if (option == "--preset") {
-      invocation.may_have_spec |= preset_may_have_spec(source_directory);
+      timeout = std::atof(value.c_str());
+    } else if (option == "--repeat") {
+      invocation.repeats_after_timeout = starts_with(value, "after-timeout");
     } else if (is_one_of(option, {"-S", "-SP", "-SR", "--script", "--script-new-process"})) {
       invocation.may_have_spec |= script_may_have_spec(value);
     } else if (starts_with(option, "-S")) {
@@ -66,18 +112,22 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
     }
   }
   invocation.names_only = invocation.lists_only && !shows_properties && !is_scripted;
-  const std::int64_t stated = jobs ? to_integer(*jobs).value_or(0) : 1;
-  const long open_level = has_open_level ? std::max(sysconf(_SC_NPROCESSORS_ONLN), 2L) : 1;
-  invocation.jobs =
-      static_cast<int>(stated > 0 ? std::min<std::int64_t>(stated, 1 << 20) : open_level);
+  invocation.timeout = timeout > 0 ? timeout : configured_timeout();
+  if ((is_scripted && timeout <= 0) || last_value(options, "--stop-time"))
+    invocation.timeout.reset();
+  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  invocation.passes_arguments = arguments.end() - dashes > 1;
+  invocation.has_timeout_signal = is_at_least(version, 3, 27);
+
+  // From 3.29 on, a missing level is all processors and 0 is no limit. Before, both are 1.
+  const std::optional<std::int64_t> stated = jobs ? to_integer(*jobs) : 1;
+  const std::int64_t open_level = stated ? 1 << 20 : std::max(sysconf(_SC_NPROCESSORS_ONLN), 2L);
+  invocation.jobs = static_cast<int>(stated > 0 ? std::min<std::int64_t>(*stated, 1 << 20)
+                                     : is_at_least(version, 3, 29) ? open_level
+                                                                   : 1);
   const auto custom =
       read_file(is_file("CTestCustom.cmake") ? "CTestCustom.cmake" : "CTestCustom.ctest");
   invocation.has_summary = contains(custom.value_or(""), "gpuguard/summary.cmake");
-  // include(CTest) writes a default here, which presets and scripts may override unseen.
-  for (const std::string& line : split(read_file("DartConfiguration.tcl").value_or(""), '\n')) {
-    if (invocation.timeout > 0 || is_scripted || !starts_with(line, "TimeOut:")) continue;
-    invocation.timeout = to_number(trim(line.substr(8))).value_or(0);
-  }
   return invocation;
 }
 

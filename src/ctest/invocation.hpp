@@ -1,6 +1,8 @@
-// What the command line of the running ctest says. CTest tells its scripts none of this.
+// How the running ctest was started: its command line and its preset. CTest tells its scripts none
+// of this.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "util/text.hpp"
@@ -10,15 +12,21 @@ namespace gpuguard {
 struct Invocation {
   bool lists_only = false;     // -N or --show-only
   bool names_only = false;     // a listing that shows no property
+  bool reads_labels = false;   // it selects or lists by them
+  bool is_verbose = false;     // it shows the tests' output as it comes
   std::string spec_file;       // --resource-spec-file
   bool may_have_spec = false;  // a preset or a script may name one
   bool has_summary = false;    // our line is in the CTestCustom file that it reads
-  int jobs = 1;                // -j or CTEST_PARALLEL_LEVEL
-  double timeout = 0;          // of tests with no TIMEOUT; 0 if there is none, or it is unknown
+  int jobs = 1;                // -j, CTEST_PARALLEL_LEVEL or the preset's
+  // Of tests with no TIMEOUT: 0 if there is none, and nothing if it cannot be known.
+  std::optional<double> timeout = 0;
+  bool repeats_after_timeout = false;
+  bool passes_arguments = false;    // to every test, after `--`
+  bool has_timeout_signal = false;  // this CTest knows TIMEOUT_SIGNAL_NAME
 };
 
-// `has_open_level`: this CTest takes a missing or zero level for all processors, and not for one.
+// `version` is CTest's.
 Invocation read_invocation(const Strings& arguments, const std::string& source_directory,
-                           bool has_open_level);
+                           const std::string& version);
 
 }  // namespace gpuguard

@@ -2,40 +2,66 @@
 
 #include <algorithm>
 
-#include "exec/summary.hpp"
+#include "admit/measurements.hpp"
 #include "gpu/detect.hpp"
 #include "gpu/programs.hpp"
+#include "model/budget_file.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
+namespace {
 
-void learn_about_tests(TestList& list, const Run& run, std::vector<Record>& notices) {
+void examine_programs(Test& test, Programs& programs) {
+  const std::string directory = test.working_directory();
+  test.program = programs.locate(test.command.words[0], directory);
+  Needs& needs = test.needs;
+  if (!needs.gpu) return;
+  const Strings library_path = words(
+      test.own_environment("LD_LIBRARY_PATH").value_or(environment("LD_LIBRARY_PATH").value_or("")),
+      ":");
+  const Examination found = programs.examine(test.command.words, directory, library_path);
+  if (!needs.declared && !needs.budget) needs.gpu = found.may_use_gpu;
+  test.is_gpu_test = needs.declared || (needs.budget ? !needs.budget->is_none() : found.links_gpu);
+  test.code = found.code;
+
+  Strings identity = test.command.words;
+  identity.insert(identity.end(), {directory, std::to_string(needs.gpus)});
+  for (const char* key : {"ENVIRONMENT", "ENVIRONMENT_MODIFICATION"}) {
+    if (test.has(key)) identity.push_back(test.list(key));
+  }
+  identity.insert(identity.end(), found.stamps.begin(), found.stamps.end());
+  test.fingerprint = hash_text(join(identity, "\x1f"));
+}
+
+}  // namespace
+
+void learn_about_tests(TestList& list, const Invocation& invocation, const Run& run,
+                       Notices& notices) {
   const std::string path = BudgetFile::path(run.settings, run.source_directory);
   if (!run.settings.text("BUDGETS").empty() && !is_file(path)) {
-    notices.push_back(notice("gpu-budgets-missing", "",
-                             "GPUGUARD_BUDGETS names " + path + ", which does not exist yet"));
+    notices.push_back({"gpu-budgets-missing", "",
+                       "GPUGUARD_BUDGETS names " + path + ", which does not exist yet"});
   }
   const BudgetFile budgets = BudgetFile::load(path);
   Programs programs(run.configuration, run.search_path, run.build_directory,
-                    list.build.has("uses_cuda"));
+                    !list.build.text("uses_cuda").empty());
   std::map<std::pair<std::string, std::string>, Test*> by_name;
   for (Test& test : list.tests) {
-    test.budget = budgets.find(test.name);
-    programs.examine(test);
+    test.needs.budget = budgets.find(test.name);
+    examine_programs(test, programs);
     by_name[{test.name, test.scope}] = &test;
   }
 
   const bool sees_every_test = real_path(".") == real_path(run.build_directory);
-  const MeasurementStore store(run.build_directory);
-  for (const Measurement& measurement : store.load(notices)) {
+  const MeasurementStore store(run.measurements);
+  for (Measurement& measurement : store.load(notices)) {
     const auto found = by_name.find({measurement.test, measurement.scope});
-    if (found == by_name.end() ? !sees_every_test : found->second->program.empty()) continue;
-    if (found != by_name.end() && found->second->fingerprint == measurement.fingerprint &&
-        measurement.programs_stamp == measurement.stamp_programs()) {
-      found->second->measurements[measurement.kind] = measurement;
-    } else {
-      store.drop(measurement);
-    }
+    if (found == by_name.end() && sees_every_test) store.drop(measurement);
+    if (found == by_name.end() || !measurement.variant.empty()) continue;
+    Test& test = *found->second;
+    test.is_gpu_test |= test.needs.gpu && measurement.peak > 0;
+    measurement.is_current = is_current(measurement, test.fingerprint);
+    if (!invocation.passes_arguments) test.measurements[measurement.kind] = measurement;
   }
 }
 

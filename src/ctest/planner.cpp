@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <tuple>
 
-#include "admit/counting.hpp"
+#include "admit/counter_link.hpp"
 #include "admit/ledger.hpp"
 #include "ctest/knowledge.hpp"
 #include "ctest/resources.hpp"
 #include "ctest/script.hpp"
+#include "exec/journal.hpp"
 #include "exec/mps_service.hpp"
-#include "exec/summary.hpp"
-#include "model/command.hpp"
-#include "schedule/fitness.hpp"
 #include "schedule/order.hpp"
-#include "schedule/placement.hpp"
-#include "schedule/pool.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
 
@@ -22,8 +18,8 @@ namespace gpuguard {
 namespace {
 
 struct Scheme {
-  bool groups = false;                      // resource groups, rather than locks
-  std::optional<std::vector<Mib>> budgets;  // from a spec of ours that the user passed
+  bool groups = false;                         // resource groups, rather than locks
+  std::optional<std::vector<Mib>> capacities;  // from a spec of ours that the user passed
 };
 
 Scheme choose_scheme(const TestList& list, const Invocation& invocation, const Run& run) {
@@ -36,8 +32,8 @@ Scheme choose_scheme(const TestList& list, const Invocation& invocation, const R
   if (list.foreign_resources) {
     obstacle = "some tests have RESOURCE_GROUPS of their own";
   } else if (!user_spec.empty()) {
-    scheme.budgets = budgets_in_spec(read_file(user_spec).value_or(""), run.devices.size());
-    if (!scheme.budgets)
+    scheme.capacities = capacities_in_spec(read_file(user_spec).value_or(""), run.devices.size());
+    if (!scheme.capacities)
       obstacle = user_spec + " was not written by `gpuguard devices` for these GPUs";
   }
   if (wanted == Scheduler::spec && !obstacle.empty()) {
@@ -47,175 +43,211 @@ Scheme choose_scheme(const TestList& list, const Invocation& invocation, const R
   return scheme;
 }
 
-// What other runs are doing on this machine.
-struct Company {
+// Other runs' tests and unguarded programs come and go, so a run may hand out the whole of each
+// device, and its launchers wait for what is not there. Only where that wait would cost a test its
+// time does CTest keep to what is free now, or will be once those tests have ended.
+std::vector<Mib> find_capacities(const TestList& list, const Run& run, Notices& notices) {
   std::vector<Claim> claims;
-  bool has_other_runs = false;
-};
-
-Company find_company(const Run& run, std::vector<Record>& notices) {
   try {
-    const Ledger ledger(Ledger::path(run.settings));
-    if (ledger.is_inside_claim()) return {};
-    return {ledger.others(Ledger::Lock(ledger, 1), notices), ledger.has_other_runs(run.ctest)};
+    Ledger ledger(Ledger::path(run.settings));
+    if (!ledger.is_inside_claim())
+      claims = ledger.others(Ledger::Lock(ledger, 1), run.devices, notices);
   } catch (const Error&) {
-    return {};  // the launchers will say so
+    // The launchers will say so.
   }
-}
-
-// What other runs' tests hold comes back when they end, so it counts as this run's to hand out.
-Mib budget_of(const Device& device, const std::vector<Claim>& claims) {
-  Mib budget = device.free;
-  for (const Claim& claim : claims) {
-    const auto share = claim.share_on(device.id);
-    if (share && claim.state == Claim::State::holding) budget += std::max(*share, claim.used);
-  }
-  return std::clamp<Mib>(budget, 1, std::max<Mib>(device.total, 1));
-}
-
-bool expects_wait(const Ticket& ticket, const Run& run, const std::vector<Claim>& claims) {
-  for (size_t i = 0; i < ticket.least.size(); ++i) {
-    const Device& device = run.devices[ticket.devices[i]];
-    if (ticket.least[i] > device.free) return true;
+  const bool may_wait = std::all_of(list.tests.begin(), list.tests.end(), [](const Test& test) {
+    return !test.needs.gpu || test.recourse.may_wait;
+  });
+  std::vector<Mib> capacities;
+  for (const Device& device : run.devices) {
+    Mib capacity = may_wait ? device.total : device.free;
     for (const Claim& claim : claims) {
-      if (claim.share_on(device.id)) return true;
+      if (const Claim::Part* part = claim.part_on(device.id))
+        capacity += std::max(part->held, part->used);
     }
+    capacities.push_back(std::clamp<Mib>(capacity, 1, std::max<Mib>(device.total, 1)));
   }
-  return false;
+  return capacities;
+}
+
+// A pool balances the devices as tests end, but cannot grant distinct devices or tell them apart.
+bool can_pool(const std::vector<Allotment>& allotments, const std::vector<Mib>& capacities) {
+  const auto [least, most] = std::minmax_element(capacities.begin(), capacities.end());
+  return capacities.size() > 1 && *least >= *most - *most / 50 &&
+         std::all_of(allotments.begin(), allotments.end(), [&](const Allotment& allotment) {
+           return allotment.demands.empty() ||
+                  (allotment.demands.size() == 1 &&
+                   allotment.placement.choices[0].size() == capacities.size());
+         });
 }
 
 // Requests add up over tests of one name, so only the largest makes one. The launchers' claims
 // keep the others in bounds.
 std::vector<bool> choose_requesters(const std::vector<Test>& tests,
-                                    const std::vector<Ticket>& tickets) {
+                                    const std::vector<Allotment>& allotments) {
   const auto weight = [&](size_t i) {
-    return std::tuple(!tickets[i].watch_only, tickets[i].alone, tickets[i].shares);
+    return std::tuple(allotments[i].demands[0].alone(), allotments[i].demands[0].size);
   };
   std::map<std::string, size_t> largest;
   for (size_t i = 0; i < tests.size(); ++i) {
+    if (allotments[i].demands.empty()) continue;
     size_t& chosen = largest.emplace(tests[i].name, i).first->second;
     if (weight(chosen) < weight(i)) chosen = i;
   }
   std::vector<bool> requests(tests.size());
-  for (const auto& [name, i] : largest)
-    requests[i] = !tickets[i].shares.empty() && !tickets[i].watch_only;
+  for (const auto& [name, i] : largest) requests[i] = true;
   return requests;
 }
 
-// A test with more ranks than a server takes, or with a device list of its own that the server
-// would renumber, stays outside a private MPS.
-int mps_clients(const Test& test, const Ticket& ticket, const Run& run) {
-  if ((run.mps != Mps::own && run.mps != Mps::site) || !test.needs.mps || ticket.devices.empty())
-    return 0;
-  const int clients = ranks_on(test.needs, 0);
-  const bool keeps_numbering = ticket.bind || (!test.own_environment("CUDA_VISIBLE_DEVICES") &&
-                                               !environment("CUDA_VISIBLE_DEVICES"));
-  const bool suits = clients <= mps_client_limit(run.devices[ticket.devices[0]]) &&
-                     keeps_numbering && !ticket.watch_only;
-  return suits || run.mps == Mps::site ? clients : 0;
-}
-
-// The test still runs, outside strict mode: a skip would hide that the build is wrong.
-void check_code(const Test& test, Ticket& ticket, const Run& run, int driver,
-                std::vector<Record>& notices) {
-  if (ticket.devices.empty() || ticket.watch_only) return;
-  const auto misfit = code_misfit(test, run.devices[ticket.devices[0]], driver);
-  if (!misfit) return;
-  notices.push_back(notice(misfit->id, test.name, misfit->reason));
-  if (!run.settings.is_strict(misfit->id)) return;
-  ticket.refusal = misfit->id;
-  ticket.reason = misfit->reason;
-}
-
-void note_what_will_fail(const Test& test, const Ticket& ticket, const Run& run, bool has_summary,
-                         std::vector<Record>& notices) {
-  if (!ticket.refusal.empty() && !has_summary) {
-    notices.push_back(notice(ticket.refusal, test.name, ticket.reason));
+std::vector<double> find_costs(const std::vector<Test>& tests,
+                               const std::vector<Allotment>& allotments,
+                               const std::vector<Mib>& capacities, const Run& run) {
+  std::map<std::string, std::pair<double, double>> latest;  // when it ended, and how long it took
+  const std::string runs = run.build_directory + "/gpuguard/runs/";
+  for (const std::string& name : run.jobs > 1 ? list_directory(runs) : Strings()) {
+    for (const Record& event : read_journal(runs + name)) {
+      if (event.text("succeeded") != "1") continue;
+      auto& entry = latest[event.text("test")];
+      entry = std::max(entry, {event.seconds("time"), event.seconds("seconds")});
+    }
   }
-  if (ticket.bind && run.devices[ticket.devices[0]].mode == ComputeMode::exclusive &&
-      ranks_on(test.needs, 0) > 1) {
-    notices.push_back(notice(
-        "gpu-exclusive-mode", test.name,
-        "several ranks share a GPU in exclusive compute mode, which lets in only the first"));
+  std::vector<Contender> contenders;
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const auto found = latest.find(tests[i].name);
+    contenders.push_back(
+        {&allotments[i], tests[i].needs.ranks,
+         found == latest.end() ? std::nullopt : std::optional(found->second.second)});
+  }
+  return start_order(contenders, capacities, std::min(run.jobs, std::max(run.cores, 2)));
+}
+
+// Outside strict mode the test still runs: a skip would hide that the build is wrong, and a test
+// that nobody declared may do without a GPU.
+std::optional<Refusal> find_refusal(const Test& test, const Allotment& allotment, const Run& run,
+                                    Notices& notices) {
+  if (test.refusal || allotment.refusal) return test.refusal ? test.refusal : allotment.refusal;
+  const bool hides_gpus = test.own_mask && is_one_of(*test.own_mask, {"", "-1"});
+  if (test.is_gpu_test && test.needs.gpu && !hides_gpus && !run.why_no_gpu.empty() &&
+      run.settings.is_strict("gpu-not-found"))
+    return Refusal{"gpu-not-found", "needs a GPU, and there is none: " + run.why_no_gpu};
+  if (allotment.placement.choices.empty()) return std::nullopt;
+
+  const Device& device = run.devices[allotment.position(0)];
+  if (device.mode == ComputeMode::exclusive && test.needs.ranks_on(0) > 1 &&
+      allotment.placement.binding != Placement::Binding::none) {
+    notices.push_back(
+        {"gpu-exclusive-mode", test.name,
+         "several ranks share a GPU in exclusive compute mode, which lets in only the first"});
+  }
+  const Measurement* measured = test.measurement_on(device);
+  const bool is_idle =
+      measured && measured->complete && measured->is_current && measured->peak == 0;
+  auto misfit = is_idle || !test.is_gpu_test ? std::nullopt : code_misfit(test, device, run.driver);
+  if (misfit) notices.push_back({misfit->id, test.name, misfit->reason});
+  return misfit && run.settings.is_strict(misfit->id) ? misfit : std::nullopt;
+}
+
+std::string plan_with_one_lock(const TestList& list, const Invocation& invocation, const Run& run,
+                               const std::string& reason, Notices notices) {
+  run.save();
+  Script script(run, invocation);
+  for (const Test& test : list.tests) {
+    Ticket ticket;
+    ticket.refusal = test.refusal;
+    script.guard(test, ticket,
+                 test.needs.gpu ? Properties{{"RESOURCE_LOCK", single_lock}} : Properties{});
+  }
+  notices.push_back({"gpu-one-at-a-time", "",
+                     "GPU tests run one at a time, because " + reason +
+                         ". GPUGUARD_DEVICES can describe the GPUs instead"});
+  return script.finish(notices);
+}
+
+void prepare_devices(TestList& list, const Invocation& invocation, const Inventory& inventory,
+                     Run& run, Notices& notices) {
+  run.devices = inventory.devices;
+  if (run.devices.empty()) run.why_no_gpu = inventory.reason;
+  if (inventory.is_narrowed) {
+    Strings tokens;
+    for (const Device& device : inventory.devices) tokens.push_back(device.token);
+    run.defaults += "\nCUDA_VISIBLE_DEVICES=" + join(tokens, ",");
+  }
+  learn_about_devices(list, run);
+  choose_mps(run, notices);
+  if (prepare_counter(run.directory + "/driver", inventory, run.settings))
+    run.counter = run.directory + "/driver";
+  if (run.settings.is_on("ENFORCE", false) && run.counter.empty() && !run.devices.empty() &&
+      run.mps != Mps::own && run.mps != Mps::site) {
+    notices.push_back({"gpu-budget-unenforced", "",
+                       "GPUGUARD_ENFORCE has no effect: it needs counted allocations, on a "
+                       "driver for CUDA 12 or later"});
+  }
+  for (Test& test : list.tests) {
+    const Command& command = test.command;
+    test.recourse = {!run.counter.empty() && !command.uses_cuda_tool && !command.may_leave_host,
+                     may_rerun(test, invocation, run.settings),
+                     !is_clock_foreign(test, invocation)};
   }
 }
 
 }  // namespace
 
-std::string plan_run(const TestList& list, const Invocation& invocation, const Inventory& inventory,
-                     Run run, std::vector<Record> notices) {
+std::string plan_run(TestList& list, const Invocation& invocation, const Inventory& inventory,
+                     Run run, Notices notices) {
+  const std::vector<Test>& tests = list.tests;
   run.jobs = invocation.jobs;
+  run.cores = usable_cores();
   run.driver = inventory.driver;
-  Script script(run, invocation);
-  if (!invocation.lists_only &&
-      std::any_of(list.tests.begin(), list.tests.end(),
-                  [](const Test& test) { return mpiexec_in(test.command).has_value(); })) {
+  if (!invocation.lists_only && std::any_of(tests.begin(), tests.end(), [](const Test& test) {
+        return test.command.mpiexec.has_value();
+      })) {
     run.scratch = make_scratch_directory();
   }
-  if (!inventory.known) {
-    run.save();
-    for (const Test& test : list.tests) {
-      script.guard(test, {},
-                   test.needs.gpu ? Properties{{"RESOURCE_LOCK", single_lock}} : Properties{},
-                   false);
-    }
-    notices.push_back(notice("gpu-one-at-a-time", "",
-                             "GPU tests run one at a time, because " + inventory.reason +
-                                 ". GPUGUARD_DEVICES can describe the GPUs instead"));
-    return script.finish(notices);
-  }
+  if (!inventory.known) return plan_with_one_lock(list, invocation, run, inventory.reason, notices);
 
-  const Pool pool = choose_pool(inventory, list.build.text("images"), list.build.text("ptx"));
-  notices.insert(notices.end(), pool.notices.begin(), pool.notices.end());
-  run.devices = pool.devices;
-  if (inventory.is_narrowed) {
-    Strings tokens;
-    for (const Device& device : inventory.devices) tokens.push_back(device.token);
-    run.workarounds.push_back("CUDA_VISIBLE_DEVICES=" + join(tokens, ","));
-  }
-  learn_about_devices(list, run);
-  choose_mps(run, notices);
-  const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
-  const Company company = run.devices.empty() ? Company() : find_company(run, notices);
-  const std::vector<Claim>& claims = company.claims;
-  std::vector<Mib> budgets;
-  for (const Device& device : run.devices) budgets.push_back(budget_of(device, claims));
-  Placer placer(run.devices, scheme.budgets.value_or(budgets), run.settings, pool.why_none,
-                scheme.groups && !scheme.budgets, inventory.driver);
-  std::vector<Ticket> tickets = placer.place(list.tests);
-  for (size_t i = 0; i < tickets.size(); ++i)
-    tickets[i].clients = mps_clients(list.tests[i], tickets[i], run);
-  const std::vector<double> costs =
-      start_order(list.tests, tickets, placer.budgets(), run, invocation.jobs);
-
-  run.own_spec = scheme.groups;
-  run.driver_path = prepare_counting(run.directory, inventory, run.settings);
+  const UsableDevices usable =
+      usable_devices(inventory, list.build.text("images"), list.build.text("ptx"));
+  notices.insert(notices.end(), usable.notices.begin(), usable.notices.end());
+  prepare_devices(list, invocation, inventory, run, notices);
   run.save();
-  if (run.settings.is_on("ENFORCE", false) && run.driver_path.empty() && !run.devices.empty() &&
-      run.mps != Mps::own && run.mps != Mps::site) {
-    notices.push_back(notice("gpu-budget-unenforced", "",
-                             "GPUGUARD_ENFORCE has no effect: it needs counted allocations, on a "
-                             "driver for CUDA 12 or later"));
-  }
-  if (scheme.groups && !scheme.budgets) {
-    replace_file(run.directory + "/spec.json", spec_json(placer.budgets(), placer.pooled()));
+  const Scheme scheme = run.devices.empty() ? Scheme{} : choose_scheme(list, invocation, run);
+  std::vector<Mib> capacities;
+  if (!run.devices.empty())
+    capacities = scheme.capacities.value_or(find_capacities(list, run, notices));
+  std::vector<const Workload*> workloads;
+  for (const Test& test : tests) workloads.push_back(&test);
+  const std::vector<Allotment> allotments =
+      Placer(run.devices, usable, capacities, run.settings, run.driver).place(workloads);
+
+  Script script(run, invocation);
+  const bool writes_spec = scheme.groups && !scheme.capacities;
+  const bool is_pooled = writes_spec && can_pool(allotments, capacities);
+  if (is_pooled)
+    capacities.assign(capacities.size(), *std::min_element(capacities.begin(), capacities.end()));
+  if (writes_spec) {
+    replace_file(run.directory + "/spec.json", spec_json(capacities, is_pooled));
     script.use_spec(run.directory + "/spec.json");
   }
 
   Lanes lanes;
-  const std::vector<bool> requests = choose_requesters(list.tests, tickets);
-  for (size_t i = 0; i < tickets.size(); ++i) {
+  const std::vector<bool> requests = choose_requesters(tests, allotments);
+  const std::vector<double> costs = find_costs(tests, allotments, capacities, run);
+  for (size_t i = 0; i < tests.size(); ++i) {
     Properties properties;
     if (requests[i] && scheme.groups) {
-      properties = {{"RESOURCE_GROUPS", resource_groups(tickets[i], placer.budgets())}};
+      properties = {{"RESOURCE_GROUPS", resource_groups(allotments[i], capacities, is_pooled)}};
     } else if (requests[i]) {
-      properties = {{"RESOURCE_LOCK", lanes.locks(tickets[i], placer.budgets())}};
+      properties = {{"RESOURCE_LOCK", lanes.locks(allotments[i], capacities)}};
     }
-    if (costs[i] > 0) properties.emplace_back("COST", fixed(costs[i], 3));
-    check_code(list.tests[i], tickets[i], run, inventory.driver, notices);
-    script.guard(list.tests[i], tickets[i], properties,
-                 company.has_other_runs || expects_wait(tickets[i], run, claims));
-    note_what_will_fail(list.tests[i], tickets[i], run, invocation.has_summary, notices);
+    if (costs[i] > 0 && !tests[i].has("COST")) properties.emplace_back("COST", fixed(costs[i], 3));
+    Ticket ticket;
+    ticket.job.placement = allotments[i].placement;
+    ticket.has_own_spec = scheme.groups;
+    ticket.is_pooled = is_pooled && requests[i];
+    ticket.refusal = find_refusal(tests[i], allotments[i], run, notices);
+    if (ticket.refusal && !invocation.has_summary)
+      notices.push_back({ticket.refusal->id, tests[i].name, ticket.refusal->reason});
+    script.guard(tests[i], std::move(ticket), std::move(properties));
   }
   return script.finish(notices);
 }

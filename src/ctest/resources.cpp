@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "util/text.hpp"
+#include "util/json.hpp"
 
 namespace gpuguard {
 namespace {
@@ -12,24 +12,22 @@ std::string device_type(size_t position) {
   return std::string(resource_type) + "_" + std::to_string(position);
 }
 
-// CTest refuses to run a test that asks for more than there is. One that needs more than is free
-// now takes the whole budget instead, and its launcher waits for the rest.
-Mib request(const Ticket& ticket, size_t i, const std::vector<Mib>& budgets) {
-  const Mib budget = budgets.at(ticket.devices[i]);
-  // A client also takes its part of MPS's limit, which a floor on its memory expresses.
-  const Mib for_clients = ticket.clients * budget / most_mps_clients;
-  return ticket.alone ? budget
-                      : std::clamp<Mib>(std::max(ticket.shares[i], for_clients), 1, budget);
+// CTest refuses to run a test that asks for more than there is. One that needs more takes the
+// whole capacity instead, and its launcher waits for the rest.
+Mib request(const Allotment& allotment, size_t i, const std::vector<Mib>& capacities) {
+  const Mib capacity = capacities.at(allotment.position(i));
+  const Demand& demand = allotment.demands[i];
+  return demand.alone() ? capacity : std::clamp<Mib>(demand.size, 1, capacity);
 }
 
 }  // namespace
 
-std::string spec_json(const std::vector<Mib>& budgets, bool pooled) {
+std::string spec_json(const std::vector<Mib>& capacities, bool pooled) {
   Strings units;
   Strings types;
-  for (size_t i = 0; i < budgets.size(); ++i) {
+  for (size_t i = 0; i < capacities.size(); ++i) {
     units.push_back("{\"id\": \"" + std::to_string(i) +
-                    "\", \"slots\": " + std::to_string(budgets[i]) + "}");
+                    "\", \"slots\": " + std::to_string(capacities[i]) + "}");
     types.push_back("\"" + device_type(i) + "\": [" + units.back() + "]");
   }
   if (pooled) types = {"\"" + std::string(resource_type) + "\": [" + join(units, ", ") + "]"};
@@ -37,34 +35,34 @@ std::string spec_json(const std::vector<Mib>& budgets, bool pooled) {
          join(types, ",\n    ") + "\n  }]\n}\n";
 }
 
-std::optional<std::vector<Mib>> budgets_in_spec(const std::string& json, size_t devices) {
-  const Strings tokens = words(json, " \t\r\n\"{}[]:,");
-  std::vector<Mib> budgets;
+std::optional<std::vector<Mib>> capacities_in_spec(const std::string& json, size_t devices) {
+  const Json spec = parse_json(json).value_or(Json());
+  std::vector<Mib> capacities;
   for (size_t i = 0; i < devices; ++i) {
-    const auto type = std::find(tokens.begin(), tokens.end(), device_type(i));
-    const auto slots = std::find(type, tokens.end(), "slots");
-    if (tokens.end() - slots < 2 || slots - type > 3) return std::nullopt;
-    budgets.push_back(to_integer(slots[1]).value_or(0));
-    if (budgets.back() == 0) return std::nullopt;
+    const std::vector<Json>& hosts = spec["local"].items;
+    if (hosts.empty() || hosts[0][device_type(i)].items.empty()) return std::nullopt;
+    capacities.push_back(to_integer(hosts[0][device_type(i)].items[0]["slots"].text).value_or(0));
+    if (capacities.back() == 0) return std::nullopt;
   }
-  return budgets;
+  return capacities;
 }
 
-std::string resource_groups(const Ticket& ticket, const std::vector<Mib>& budgets) {
+std::string resource_groups(const Allotment& allotment, const std::vector<Mib>& capacities,
+                            bool pooled) {
   Strings requirements;
-  for (size_t i = 0; i < ticket.devices.size(); ++i) {
-    const std::string type = ticket.pooled ? resource_type : device_type(ticket.devices[i]);
-    requirements.push_back(type + ":" + std::to_string(request(ticket, i, budgets)));
+  for (size_t i = 0; i < allotment.demands.size(); ++i) {
+    const std::string type = pooled ? resource_type : device_type(allotment.position(i));
+    requirements.push_back(type + ":" + std::to_string(request(allotment, i, capacities)));
   }
   return join(requirements, ",");
 }
 
-std::string Lanes::locks(const Ticket& ticket, const std::vector<Mib>& budgets) {
+std::string Lanes::locks(const Allotment& allotment, const std::vector<Mib>& capacities) {
   Strings names;
-  for (size_t i = 0; i < ticket.devices.size(); ++i) {
-    const std::int64_t device = ticket.devices[i];
-    const Mib budget = budgets.at(device);
-    const Mib width = (request(ticket, i, budgets) * per_device + budget - 1) / budget;
+  for (size_t i = 0; i < allotment.demands.size(); ++i) {
+    const Position device = allotment.position(i);
+    const Mib capacity = capacities.at(device);
+    const Mib width = (request(allotment, i, capacities) * per_device + capacity - 1) / capacity;
     // Tests over half a device never run together, so they share one end and leave the other.
     std::array<Mib, per_device>& holders = holders_[device];
     const auto crowding = [&](Mib from) {

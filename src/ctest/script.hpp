@@ -2,35 +2,28 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "ctest/invocation.hpp"
-#include "ctest/test_list.hpp"
 #include "ctest/ticket.hpp"
-#include "exec/run.hpp"
 
 namespace gpuguard {
 
 // The lock that cmake/Modules/detail/ctest/runtime.cmake uses when there is no companion.
 constexpr const char* single_lock = "gpuguard_gpu";
 
-using Properties = std::vector<std::pair<std::string, std::string>>;
+// Whether the test may be stopped, and run a second time.
+bool may_rerun(const Test& test, const Invocation& invocation, const Settings& settings);
 
 class Script {
  public:
   Script(const Run& run, const Invocation& invocation) : run_(run), invocation_(invocation) {}
 
   void use_spec(const std::string& path);
-  // Gives the test its ticket, `properties` and all else that follows from the ticket.
-  // `expects_wait` says that others hold memory that it needs.
-  void guard(const Test& test, Ticket ticket, Properties properties, bool expects_wait);
+  // Completes the ticket, and gives the test `properties` and all else that follows from it.
+  void guard(const Test& test, Ticket ticket, Properties properties);
   // Writes the tickets, and returns the code.
-  std::string finish(const std::vector<Record>& notices);
+  std::string finish(const Notices& notices);
 
  private:
-  void allow_for_waiting(const Test& test, bool expects_wait, Ticket& ticket,
-                         Properties& properties) const;
-
   const Run& run_;
   const Invocation& invocation_;
   std::string text_;

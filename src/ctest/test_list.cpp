@@ -2,23 +2,26 @@
 
 #include <algorithm>
 
-#include "model/command.hpp"
-
 namespace gpuguard {
 namespace {
 
 // A test's declarations stand end to end, and a later field replaces an earlier one.
-Needs parse_needs(const std::string& text, const Strings& command) {
-  const Record fields = Record::parse(text);
+Needs parse_needs(const std::string& text, const Command& command) {
+  static const Record defaults = Record::parse(
+      "declared=0,gpu=1,no_mps=0,no_rerun=0,pool=0,requires=,exclusive=0,gpus=0,memory=");
+  const Record fields = Record::parse(text).with_defaults(defaults);
   Needs needs;
   needs.declared = fields.flag("declared");
   needs.gpu = fields.text("gpu") != "0";
   needs.mps = !fields.flag("no_mps");
+  needs.rerun = !fields.flag("no_rerun");
+  needs.is_pool = fields.flag("pool");
+  needs.has_gpu_count = fields.flag("gpus");
   needs.capabilities = words(fields.text("requires"), ":");
   needs.exclusive = fields.flag("exclusive");
   needs.gpus = std::max(1, static_cast<int>(fields.integer("gpus")));
-  needs.ranks = fields.has("ranks") ? static_cast<int>(fields.integer("ranks"))
-                                    : launched_ranks(command).value_or(1);
+  needs.ranks =
+      fields.has("ranks") ? static_cast<int>(fields.integer("ranks")) : command.ranks.value_or(1);
   if (const std::string memory = fields.text("memory"); !memory.empty()) {
     const bool percent = ends_with(memory, "%");
     needs.memory = {to_integer(memory.substr(0, memory.size() - percent)).value_or(0), percent};
@@ -38,17 +41,39 @@ std::string Test::working_directory() const {
   return chosen[0] == '/' ? chosen : directory + "/" + chosen;
 }
 
-std::optional<std::string> Test::own_environment(const std::string& variable) const {
-  std::optional<std::string> value;
-  for (const auto& [key, prefix] : {std::pair{"ENVIRONMENT", variable + "="},
-                                    std::pair{"ENVIRONMENT_MODIFICATION", variable + "=set:"}}) {
-    if (!has(key)) continue;
-    for (const std::string& entry : split(join(properties.at(key), ";"), ';')) {
-      if (starts_with(entry, prefix)) value = entry.substr(prefix.size());
-    }
+std::string Test::list(const std::string& key) const {
+  return has(key) ? join(properties.at(key), ";") : "";
+}
+
+std::optional<std::string> Test::property_environment(const std::string& variable,
+                                                      std::optional<std::string> inherited) const {
+  const std::string prefix = variable + "=";
+  for (const std::string& entry : split(list("ENVIRONMENT"), ';')) {
+    if (starts_with(entry, prefix)) inherited = entry.substr(prefix.size());
   }
+  std::optional<std::string> value = inherited;
+  for (const std::string& entry : split(list("ENVIRONMENT_MODIFICATION"), ';')) {
+    if (!starts_with(entry, prefix)) continue;
+    const std::string operation = entry.substr(prefix.size(), entry.find(':') - prefix.size());
+    const std::string operand = entry.substr(entry.find(':') + 1);
+    const std::string old = value.value_or("");
+    const std::string joint = old.empty()                            ? ""
+                              : starts_with(operation, "path_list")  ? ":"
+                              : starts_with(operation, "cmake_list") ? ";"
+                                                                     : "";
+    if (operation == "set") value = operand;
+    if (operation == "unset") value.reset();
+    if (operation == "reset") value = inherited;
+    if (ends_with(operation, "_append")) value = old + joint + operand;
+    if (ends_with(operation, "_prepend")) value = operand + joint + old;
+  }
+  return value;
+}
+
+std::optional<std::string> Test::own_environment(const std::string& variable) const {
+  std::optional<std::string> value = property_environment(variable, std::nullopt);
   // As in `cmake -E env NAME=value program`.
-  for (const std::string& word : command) {
+  for (const std::string& word : command.words) {
     if (starts_with(word, variable + "=") && !contains(word, " "))
       value = word.substr(variable.size() + 1);
   }
@@ -62,7 +87,7 @@ TestList parse_test_list(const std::string& text) {
     const Strings fields = split(entry, '\x1f');
     if (fields.size() < 3) continue;
     if (fields[0] == "setting") {
-      list.settings.set(fields[1], trim(fields[2]));
+      if (!trim(fields[2]).empty()) list.settings.set(fields[1], trim(fields[2]));
     } else if (fields[0] == "build") {
       list.build.set(fields[1], fields[2]);
     } else if (fields[0] == "test" && fields.size() > 5) {
@@ -70,8 +95,8 @@ TestList parse_test_list(const std::string& text) {
       test.name = fields[1];
       test.directory = fields[2];
       test.scope = fields[3];
-      test.shares_scope = Record::parse(fields[4]).flag("shares_command");
-      test.command.assign(fields.begin() + 5, fields.end());
+      test.shares_scope = contains(fields[4], ",shares_command=1");
+      test.command = Command(Strings(fields.begin() + 5, fields.end()));
       test.needs = parse_needs(fields[4], test.command);
       std::vector<size_t>& namesakes = by_name[test.name];
       namesakes.push_back(list.tests.size());
@@ -93,6 +118,14 @@ TestList parse_test_list(const std::string& text) {
       }
     }
   }
+  for (Test& test : list.tests) {
+    test.own_mask = test.own_environment("CUDA_VISIBLE_DEVICES");
+    test.has_own_order = test.own_environment("CUDA_DEVICE_ORDER").has_value();
+    test.is_steered = test.has("RESOURCE_GROUPS");
+    test.cost = std::max(to_number(test.property("COST")).value_or(1), 0.001);
+  }
+  list.build = list.build.with_defaults(
+      "source=,binary=,configuration=,spec=,images=,ptx=,contexts=,workarounds=,uses_cuda=,ctest=");
   return list;
 }
 

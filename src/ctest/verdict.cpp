@@ -5,7 +5,6 @@
 #include <algorithm>
 
 namespace gpuguard {
-namespace {
 
 // CMake does not split a list at an escaped semicolon, or inside square brackets.
 std::vector<Pattern> patterns_in(const std::string& list) {
@@ -30,8 +29,6 @@ bool any_found(const std::vector<Pattern>& patterns) {
   return std::any_of(patterns.begin(), patterns.end(),
                      [](const Pattern& pattern) { return pattern.is_found(); });
 }
-
-}  // namespace
 
 VerdictTracker::VerdictTracker(const Criteria& criteria)
     : criteria_(criteria),
@@ -70,18 +67,18 @@ void VerdictTracker::feed(std::string_view output) {
   }
 }
 
-Outcome VerdictTracker::outcome(int status) const {
-  if (!WIFEXITED(status)) return Outcome::failed;
+Verdict VerdictTracker::verdict(int status) const {
+  if (!WIFEXITED(status)) return Verdict::failed;
   if (is_in_line_) {
     VerdictTracker completed = *this;
     for (; completed.returns_ > 0; --completed.returns_) completed.feed_patterns("\r");
     completed.feed("\n");
-    return completed.outcome(status);
+    return completed.verdict(status);
   }
-  if (criteria_.skip_code == WEXITSTATUS(status) || any_found(skip_)) return Outcome::skipped;
+  if (criteria_.skip_code == WEXITSTATUS(status) || any_found(skip_)) return Verdict::skipped;
   const bool succeeded =
       !any_found(fail_) && (pass_.empty() ? WEXITSTATUS(status) == 0 : any_found(pass_));
-  return succeeded != criteria_.will_fail ? Outcome::passed : Outcome::failed;
+  return succeeded != criteria_.will_fail ? Verdict::passed : Verdict::failed;
 }
 
 bool VerdictTracker::may_yet_pass(int status) const {
@@ -93,7 +90,7 @@ bool VerdictTracker::tolerates(const std::string& text, int status) const {
   if (!WIFEXITED(status)) return true;
   VerdictTracker extended = *this;
   extended.feed(text);
-  return is_sure_ && extended.outcome(status) == outcome(status);
+  return is_sure_ && extended.verdict(status) == verdict(status);
 }
 
 }  // namespace gpuguard

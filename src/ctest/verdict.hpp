@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ctest/pattern.hpp"
-#include "util/text.hpp"
+#include "exec/outcome.hpp"
 
 namespace gpuguard {
 
@@ -17,19 +17,32 @@ struct Criteria {
   std::string pass;
   std::string fail;
   std::string skip;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("will_fail", will_fail);
+    visit("code", skip_code);
+    visit("pass", pass);
+    visit("fail", fail);
+    visit("skip", skip);
+  }
 };
 
-enum class Outcome { passed, failed, skipped };
+// The expressions of such a list.
+std::vector<Pattern> patterns_in(const std::string& list);
+bool any_found(const std::vector<Pattern>& patterns);
 
 class VerdictTracker {
  public:
   explicit VerdictTracker(const Criteria& criteria);
 
   void feed(std::string_view output);
-  Outcome outcome(int status) const;
+  Verdict verdict(int status) const;
+  // Whether the output so far decides the verdict, whatever follows.
+  bool is_decided() const { return any_found(fail_) || any_found(skip_); }
   // Whether more output could turn a failure into a pass.
   bool may_yet_pass(int status) const;
-  // Whether the outcome is sure, and stays as it is if `text` follows the output.
+  // Whether the verdict is sure, and stays as it is if `text` follows the output.
   bool tolerates(const std::string& text, int status) const;
 
  private:

@@ -44,13 +44,11 @@ std::optional<UnfitCode> unfit_code_in(const GpuCode& code, const Device& device
 
 void examine_code(const Strings& command, const Strings& seen, const Run& run, const Device& device,
                   Circumstances& circumstances) {
-  Test test;
-  test.directory = real_path(".");
-  test.needs.declared = true;
-  test.command = command;
-  test.command.insert(test.command.end(), seen.begin(), seen.end());
-  Programs(run.configuration, run.search_path, run.build_directory, true).examine(test);
-  for (const auto& code : test.code) {
+  Strings all = command;
+  all.insert(all.end(), seen.begin(), seen.end());
+  Programs programs(run.configuration, run.search_path, run.build_directory, true);
+  const Strings library_path = words(environment("LD_LIBRARY_PATH").value_or(""), ":");
+  for (const auto& code : programs.examine(all, real_path("."), library_path).code) {
     const auto unfit = unfit_code_in(*code, device, run.driver);
     if (unfit && (!circumstances.unfit_code || unfit->is_whole)) circumstances.unfit_code = unfit;
     if (circumstances.heap_user.empty() && kernels_allocate(code->file))

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "admit/counting.hpp"
-#include "model/command.hpp"
+#include "admit/counter_link.hpp"
 #include "util/error.hpp"
+#include "util/executables.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -40,11 +40,11 @@ void set_default(const char* name, const std::string& value) { setenv(name, valu
 
 }  // namespace
 
-void prepare_mpi_launcher(const Strings& command, const Run& run) {
-  const auto launcher = mpiexec_in(command);
+void prepare_mpi_launcher(const Command& command, const Run& run) {
+  const auto launcher = command.mpiexec;
   if (!launcher) return;
-  const std::string settings =
-      launcher_settings(command, find_executable(*launcher, ".", "", run.search_path).value_or(""));
+  const std::string settings = launcher_settings(
+      command.words, find_executable(*launcher, ".", "", run.search_path).value_or(""));
   const auto mentions = [&](std::initializer_list<const char*> parts) {
     return std::any_of(parts.begin(), parts.end(),
                        [&](const char* part) { return contains(settings, part); });
@@ -55,35 +55,40 @@ void prepare_mpi_launcher(const Strings& command, const Run& run) {
     set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
     set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
   }
+  // They spin unless their own launcher has too few cores, and it knows nothing of the others.
+  if (run.jobs != 1 && !mentions({"yield_when_idle"}))
+    set_default("OMPI_MCA_mpi_yield_when_idle", "1");
   const std::string directory = run.scratch + "/" + std::to_string(getpid());
   const bool is_in_tmpdir =
       !run.scratch.empty() && starts_with(run.scratch, environment("TMPDIR").value_or(""));
-  if (is_in_tmpdir && !mentions({"tmpdir"}) && !may_leave_host(command) &&
+  if (is_in_tmpdir && !mentions({"tmpdir"}) && !command.may_leave_host &&
       make_directories(directory)) {
     set_default("OMPI_MCA_orte_tmpdir_base", directory);
     set_default("PRTE_MCA_prte_tmpdir_base", directory);
   }
 }
 
-Strings with_rank_step(Strings command, const Run& run, bool deal_ranks) {
-  const auto position = launched_program(command);
-  if (!position || may_leave_host(command)) return command;
-  if (!deal_ranks && (run.driver_path.empty() || !has_driver_beside(command[0]))) return command;
+Strings with_rank_step(const Command& command, const Run& run, bool deal_ranks) {
+  Strings words = command.words;
+  const auto position = command.mpi_program;
+  if (!position || command.may_leave_host) return words;
+  if (!deal_ranks && (run.counter.empty() || !has_driver_beside(words[0]))) return words;
   // mpiexec looks in the test's PATH and then in its directory. What is missing is its to report.
-  const std::string& name = command[*position];
-  auto program = find_executable(name, "/nonexistent", "", environment("PATH").value_or(""));
+  const std::string& name = command.words[*position];
+  auto program = find_on_path(name, environment("PATH").value_or(""));
   if (!program && is_file(name)) program = "./" + name;
-  if (!program || access(program->c_str(), X_OK) != 0) return command;
-  command[*position] = *program;
-  command.insert(command.begin() + static_cast<std::ptrdiff_t>(*position),
-                 {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
-                  run.directory + "/driver"});
-  return command;
+  if (!program || access(program->c_str(), X_OK) != 0) return words;
+  words[*position] = *program;
+  words.insert(words.begin() + static_cast<std::ptrdiff_t>(*position),
+               {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
+                run.counter.empty() ? "none" : run.counter});
+  return words;
 }
 
 void run_rank(const Strings& arguments) {
   const Strings command(arguments.begin() + 2, arguments.end());
-  const auto path = environment(Tally::variable) ? path_with_counter(arguments[1]) : std::nullopt;
+  const auto path =
+      environment(CounterBlock::variable) ? path_with_counter(arguments[1]) : std::nullopt;
   if (path) set_environment("LD_LIBRARY_PATH", *path);
   const Strings devices = words(environment("CUDA_VISIBLE_DEVICES").value_or(""), ",");
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",

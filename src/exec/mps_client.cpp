@@ -6,8 +6,7 @@
 #include <set>
 
 #include "exec/mps_service.hpp"
-#include "exec/summary.hpp"
-#include "model/command.hpp"
+#include "gpu/mps_limit.hpp"
 #include "util/processes.hpp"
 #include "util/subprocess.hpp"
 #include "util/system.hpp"
@@ -20,9 +19,27 @@ constexpr std::int64_t contexts_worth_mps = 32;
 
 }  // namespace
 
-MpsClient::MpsClient(const Run& run, const Ticket& ticket, const Strings& command) : run_(run) {
+// Under a site's daemon a test is a client unguarded too, so it stays one unless it says otherwise.
+int mps_clients(const Job& job, const Command& command, const Run& run, bool is_unfit) {
+  const Placement& placement = job.placement;
+  if ((run.mps != Mps::own && run.mps != Mps::site) || placement.visible.empty()) return 0;
+  const int clients = job.needs.ranks_on(0);
+  if (run.is_mps_forced) return clients;
+  if (!job.needs.mps || command.uses_cuda_tool) return 0;
+  // The server would renumber a device list of the test's own.
+  const bool keeps_numbering =
+      placement.binding != Placement::Binding::none || !environment("CUDA_VISIBLE_DEVICES");
+  // A neighbour's fault could fail it for good.
+  const bool is_exposed = !job.needs.rerun || job.leaves_servers;
+  const bool suits =
+      !is_unfit && !is_exposed && keeps_numbering &&
+      clients <= mps_client_limit(run.devices[placement.home].architecture, run.driver);
+  return suits || run.mps == Mps::site ? clients : 0;
+}
+
+MpsClient::MpsClient(const Run& run, bool is_client) : run_(run) {
   if (run.mps != Mps::own && run.mps != Mps::site) return;
-  if (ticket.clients == 0 || uses_cuda_tool(command)) {
+  if (!is_client) {
     // With no daemon behind its pipe directory, a process runs as usual.
     if (run.mps == Mps::site) set_environment("CUDA_MPS_PIPE_DIRECTORY", run.directory + "/no-mps");
     return;
@@ -40,15 +57,13 @@ MpsClient::MpsClient(const Run& run, const Ticket& ticket, const Strings& comman
   log_ = logs + "/server.log";
   const Descriptor log(open(log_.c_str(), O_RDONLY | O_CLOEXEC));
   if (log) log_start_ = lseek(log.get(), 0, SEEK_END);
+}
 
-  if (ticket.process_limit > 0 && run.settings.is_on("ENFORCE", false) &&
-      !environment("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT")) {
-    Strings limits;
-    for (size_t i = 0; i < ticket.devices.size(); ++i) {
-      limits.push_back(std::to_string(i) + "=" + std::to_string(ticket.process_limit) + "M");
-    }
-    set_environment("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", join(limits, ","));
-  }
+void MpsClient::limit_memory(Mib size, size_t devices) const {
+  Strings limits;
+  for (size_t i = 0; i < devices; ++i)
+    limits.push_back(std::to_string(i) + "=" + std::to_string(size) + "M");
+  if (is_active_) setenv("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", join(limits, ",").c_str(), 0);
 }
 
 void MpsClient::end_contexts() const {
@@ -83,36 +98,39 @@ std::vector<std::int64_t> MpsClient::faults() const {
   return pids;
 }
 
-std::vector<Record> mps_notices(const Run& run, const std::vector<Record>& journal) {
+Notices mps_notices(const Run& run, const std::vector<Record>& journal) {
   std::map<std::int64_t, std::string> owners;
   std::int64_t contexts = 0;
   for (const Record& event : journal) {
     for (const std::int64_t pid : event.list("processes")) owners[pid] = event.text("test");
     contexts += static_cast<std::int64_t>(event.list("processes").size());
   }
-  std::vector<Record> notices;
+  Notices notices;
   for (const Record& event : journal) {
-    const std::string test = event.text("test");
+    const std::string& test = event.text("test");
+    const bool was_rerun = event.text("verdict") == "void";
     for (const std::int64_t pid : event.list("faults")) {
-      const std::string culprit =
-          owners.count(pid) ? "test " + owners[pid] : "process " + std::to_string(pid);
       if (owners.count(pid) && owners[pid] == test) {
-        notices.push_back(notice("gpu-mps-fault", test,
-                                 "had a fatal GPU fault, which under MPS reaches its neighbours; "
-                                 "NO_MPS keeps it apart"));
-      } else if (!event.flag("succeeded")) {
         notices.push_back(
-            notice("gpu-mps-victim", test,
-                   "failed after a fatal GPU fault in " + culprit + ", and is probably sound"));
+            {"gpu-mps-fault", test,
+             std::string("had a fatal GPU fault, which under MPS reaches its neighbours; ") +
+                 (was_rerun ? "it stays outside MPS until it is rebuilt"
+                            : "NO_MPS keeps it apart")});
+      } else if (!event.flag("succeeded") && !was_rerun) {
+        const std::string culprit =
+            owners.count(pid) ? "test " + owners[pid] : "process " + std::to_string(pid);
+        notices.push_back(
+            {"gpu-mps-victim", test,
+             "failed after a fatal GPU fault in " + culprit + ", and is probably sound"});
       }
     }
   }
   if (run.mps == Mps::possible && run.settings.text("MPS").empty() &&
       contexts >= contexts_worth_mps) {
-    notices.push_back(notice("gpu-mps-off", "",
-                             std::to_string(contexts) +
-                                 " processes took turns on the GPU; GPUGUARD_MPS=ON runs them "
-                                 "side by side, which is often several times faster"));
+    notices.push_back({"gpu-mps-off", "",
+                       std::to_string(contexts) +
+                           " processes took turns on the GPU; GPUGUARD_MPS=ON runs them "
+                           "side by side, which is often several times faster"});
   }
   return notices;
 }

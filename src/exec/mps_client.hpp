@@ -4,17 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "ctest/ticket.hpp"
 #include "exec/run.hpp"
+#include "model/command.hpp"
+#include "model/job.hpp"
 
 namespace gpuguard {
+
+// The MPS clients that a job has on each device; 0 if it runs outside MPS. `is_unfit` says that it
+// has been seen to fail under MPS.
+int mps_clients(const Job& job, const Command& command, const Run& run, bool is_unfit);
 
 class MpsClient {
  public:
   // Starts the private daemon if need be, and sets the environment that the test will inherit.
-  MpsClient(const Run& run, const Ticket& ticket, const Strings& command);
+  MpsClient(const Run& run, bool is_client);
+  // Has the server refuse each of the test's processes more than `size` on each of its devices.
+  void limit_memory(Mib size, size_t devices) const;
 
   bool is_active() const { return is_active_; }
+  bool is_private() const { return is_active_ && run_.mps == Mps::own; }
   // Has the server end the contexts of the test's processes. NVIDIA requires this before one is
   // killed: a client that dies with work in flight can take the others with it.
   void end_contexts() const;
@@ -29,6 +37,6 @@ class MpsClient {
 };
 
 // Notices that name the test at fault and its victims, and the advice to turn MPS on.
-std::vector<Record> mps_notices(const Run& run, const std::vector<Record>& journal);
+Notices mps_notices(const Run& run, const std::vector<Record>& journal);
 
 }  // namespace gpuguard

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "ctest/ticket.hpp"
-#include "exec/summary.hpp"
-#include "model/command.hpp"
+#include "exec/journal.hpp"
+#include "util/executables.hpp"
 #include "util/processes.hpp"
 #include "util/subprocess.hpp"
 #include "util/system.hpp"
@@ -50,26 +49,23 @@ std::string obstacle_to_private_mps(const Run& run) {
 
 }  // namespace
 
-int mps_client_limit(const Device& device) {
-  return device.architecture < 70 ? 16 : most_mps_clients;
-}
-
-void choose_mps(Run& run, std::vector<Record>& notices) {
+void choose_mps(Run& run, Notices& notices) {
   if (run.devices.empty()) return;
-  run.mps_control =
-      find_executable("nvidia-cuda-mps-control", "/nonexistent", "", run.search_path).value_or("");
+  run.mps_control = find_on_path("nvidia-cuda-mps-control", run.search_path).value_or("");
   const std::string obstacle = obstacle_to_private_mps(run);
   if (run.devices[0].source != Source::described && site_mps_is_running(run)) {
     run.mps = Mps::site;
   } else if (obstacle.empty()) {
     run.mps = run.settings.is_on("MPS", false) ? Mps::own : Mps::possible;
   } else if (run.settings.is_on("MPS", false)) {
-    notices.push_back(
-        notice("gpu-mps-unavailable", "", "running without MPS, because " + obstacle));
+    notices.push_back({"gpu-mps-unavailable", "", "running without MPS, because " + obstacle});
   }
   for (Device& device : run.devices) {
     // Exclusive mode is the usual setting under MPS, whose server is then the one process.
-    if (run.mps == Mps::site) device.mode = ComputeMode::shared;
+    if (run.mps == Mps::site && device.mode == ComputeMode::exclusive) {
+      device.mode = ComputeMode::shared;
+      run.is_mps_forced = true;
+    }
     if (run.mps == Mps::own) device.free = std::max<Mib>(device.free - mps_server_memory, 0);
   }
 }
@@ -85,9 +81,8 @@ std::optional<std::string> join_private_mps(const Run& run) {
   }
   const std::string pipes = read_file(mps_file(run, "pipes")).value_or("");
   if (!pipes.empty()) return pipes;
-  run.note(
-      notice("gpu-mps-unavailable", "",
-             "ran without MPS, because its daemon did not start; see " + private_mps_logs(run)));
+  note(run, {"gpu-mps-unavailable", "",
+             "ran without MPS, because its daemon did not start; see " + private_mps_logs(run)});
   return std::nullopt;
 }
 
@@ -98,11 +93,9 @@ void keep_private_mps(const Run& run) {
   sigprocmask(SIG_BLOCK, &stops, nullptr);
 
   // The daemon's settings reach every client, so they must not be the first test's.
-  const Strings inherited = read_arguments("/proc/" + std::to_string(run.ctest) + "/environ");
+  const Strings inherited = read_arguments("/proc/" + std::to_string(run.owner) + "/environ");
   if (!inherited.empty()) clearenv();
-  for (const std::string& entry : inherited) {
-    set_environment(entry.substr(0, entry.find('=')), entry.substr(entry.find('=') + 1));
-  }
+  set_environment(inherited, true);
 
   // MPS renumbers the devices that its daemon sees, so both sides name them by UUID.
   Strings uuids;
@@ -121,7 +114,7 @@ void keep_private_mps(const Run& run) {
   }
 
   const timespec interval{0, 20000000};
-  while (started && is_running(run.ctest) && is_file(mps_file(run, "pipes")) &&
+  while (started && is_running(run.owner) && is_file(mps_file(run, "pipes")) &&
          !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0) {
   }
   // `quit` lets clients that are still running finish. Only if they do not is the server forced.

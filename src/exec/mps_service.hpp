@@ -1,4 +1,4 @@
-// The MPS daemon that a run's tests use: a site's, or a private one that lives as long as ctest.
+// The MPS daemon that a run's tests use: a site's, or a private one that lives as long as the run.
 #pragma once
 
 #include <optional>
@@ -10,17 +10,15 @@
 namespace gpuguard {
 
 // Sets run.mps and run.mps_control, and adapts run.devices to them.
-void choose_mps(Run& run, std::vector<Record>& notices);
-
-// Clients that one server takes on a device.
-int mps_client_limit(const Device& device);
+void choose_mps(Run& run, Notices& notices);
 
 // The private daemon's pipe directory, starting it if this is the first test to ask. Nothing if
 // it did not start.
 std::optional<std::string> join_private_mps(const Run& run);
 std::string private_mps_logs(const Run& run);
 
-// `gpuguard keep-mps`: starts the daemon, and stops it when asked to or when ctest is gone.
+// `gpuguard keep-mps`: starts the daemon, and stops it when asked to or when the run's owner is
+// gone.
 void keep_private_mps(const Run& run);
 // Returns once the daemon has stopped, if there was one.
 void stop_private_mps(const Run& run);

@@ -8,7 +8,23 @@
 
 namespace gpuguard {
 
-Relay::Relay(std::function<void(std::string_view)> listener) : listener_(std::move(listener)) {
+void HeldOutput::copy_to(int destination, off_t most) const {
+  const off_t size = file_ ? lseek(file_.get(), 0, SEEK_END) : 0;
+  const auto copy = [&](off_t from, off_t to) {
+    lseek(file_.get(), from, SEEK_SET);
+    for (constexpr off_t piece = 1 << 20; from < to; from += piece) {
+      if (!write_all(destination, read_all(file_.get(), std::min(piece, to - from)))) return;
+    }
+  };
+  if (size <= most) return copy(0, size);
+  copy(0, most / 2);
+  write_all(destination,
+            "\ngpuguard: " + std::to_string(size - most) + " bytes are left out here\n");
+  copy(size - most / 2, size);
+}
+
+Relay::Relay(bool holds, std::function<void(std::string_view)> listener)
+    : listener_(std::move(listener)) {
   struct stat first {};
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat status {};
@@ -22,6 +38,7 @@ Relay::Relay(std::function<void(std::string_view)> listener) : listener_(std::mo
       first = status;
     }
   }
+  if (holds && channels_.size() == 1) held_ = memory_file("output");
 }
 
 void Relay::connect_test() const {
@@ -55,8 +72,9 @@ void Relay::pump() {
       const ssize_t count = read(channel.reader.get(), buffer, sizeof buffer);
       if (count < 0) break;
       const std::string_view text(buffer, count);
-      // If CTest is gone, closing the pipe lets the test learn of it as it would have.
-      if (count == 0 || !write_all(channel.streams[0], text)) channel.reader = Descriptor();
+      // If the reader is gone, closing the pipe lets the test learn of it as it would have.
+      if (count == 0 || !write_all(held_ ? held_.get() : channel.streams[0], text))
+        channel.reader = Descriptor();
       if (count == 0) break;
       listener_(text);
       left -= count;
@@ -64,16 +82,16 @@ void Relay::pump() {
   }
 }
 
+HeldOutput Relay::release() { return HeldOutput(std::move(held_)); }
+
 void Relay::hand_over() {
   std::vector<pollfd> watched;
   add_to(watched);
   if (watched.empty() || fork() != 0) return;
   // It must hold nothing else open, least of all a claim.
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const auto fd = static_cast<int>(to_integer(name).value_or(0));
-    const auto is_this = [&](const pollfd& entry) { return entry.fd == fd; };
-    if (fd > STDERR_FILENO && std::none_of(watched.begin(), watched.end(), is_this)) close(fd);
-  }
+  std::vector<int> kept = {STDOUT_FILENO, STDERR_FILENO};
+  for (const pollfd& entry : watched) kept.push_back(entry.fd);
+  close_descriptors_except(kept);
   listener_ = [](std::string_view) {};
   while (!watched.empty()) {
     poll(watched.data(), watched.size(), -1);

@@ -1,4 +1,4 @@
-// Carries a test's output to CTest unchanged, and lets the launcher read it on the way.
+// Carries a test's output on unchanged, and lets the launcher read it on the way.
 #pragma once
 
 #include <poll.h>
@@ -10,10 +10,24 @@
 
 namespace gpuguard {
 
+class HeldOutput {
+ public:
+  HeldOutput() = default;
+  explicit HeldOutput(Descriptor file) : file_(std::move(file)) {}
+
+  bool is_empty() const { return !file_ || lseek(file_.get(), 0, SEEK_END) <= 0; }
+  // Of more than `most` bytes, the middle is left out.
+  void copy_to(int destination, off_t most = INT64_MAX) const;
+
+ private:
+  Descriptor file_;
+};
+
 class Relay {
  public:
   // Output and error share a pipe if they did before, which keeps their order.
-  explicit Relay(std::function<void(std::string_view)> listener);
+  // With `holds`, nothing is passed on until release().
+  Relay(bool holds, std::function<void(std::string_view)> listener);
 
   // After the fork, each side calls its own.
   void connect_test() const;
@@ -23,6 +37,8 @@ class Relay {
   bool is_open() const;
   // Passes on what has been written so far.
   void pump();
+  // Gives up the output that it has held, and passes on what comes later.
+  HeldOutput release();
   // A process that outlives the test can go on writing, through a process that takes over here.
   void hand_over();
 
@@ -35,6 +51,7 @@ class Relay {
 
   std::function<void(std::string_view)> listener_;
   std::vector<Channel> channels_;
+  Descriptor held_;
 };
 
 }  // namespace gpuguard

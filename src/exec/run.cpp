@@ -1,6 +1,5 @@
 #include "exec/run.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -8,11 +7,13 @@
 #include <tuple>
 
 #include "util/error.hpp"
+#include "util/fields.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
 namespace {
 
+constexpr int run_format = 1;
 constexpr size_t runs_kept = 4;
 
 void remove_scratch_of(const std::string& directory) {
@@ -36,7 +37,7 @@ void remove_old_runs(const std::string& runs) {
     if (stat((path + "/journal").c_str(), &journal) == 0) {
       ended.emplace_back(journal.st_mtime, path);
     } else {
-      remove_tree(path);  // a listing such as ctest -N, which ran nothing
+      remove_tree(path);  // a listing, which ran nothing
     }
   }
   std::sort(ended.rbegin(), ended.rend());
@@ -46,42 +47,24 @@ void remove_old_runs(const std::string& runs) {
 }  // namespace
 
 void Run::save() const {
-  Record head;
-  head.set("format", 1).set("configuration", configuration).set("path", search_path);
-  head.set("settings", settings.values().str()).set("own_spec", own_spec);
-  head.set("workarounds", join(workarounds, "\n")).set("jobs", jobs).set("cuda", driver);
-  head.set("ctest", ctest)
-      .set("scratch", scratch)
-      .set("mps", static_cast<int>(mps))
-      .set("mps_control", mps_control);
-  head.set("source", source_directory).set("build", build_directory).set("driver", driver_path);
-  std::string text = head.str() + "\n";
-  for (const Device& device : devices) text += device.record().str() + "\n";
+  Record head = to_record(*this).set("format", run_format);
+  std::string text = head.set("settings", settings.values().str()).str() + "\n";
+  for (const Device& device : devices) text += to_record(device).str() + "\n";
   replace_file(directory + "/run", text);
 }
 
 Run Run::load(const std::string& directory) {
-  const auto records = Record::parse_lines(read_file(directory + "/run").value_or(""));
-  if (records.empty() || records[0].integer("format") != 1) {
-    throw Error("cannot read " + directory + "/run, which ctest wrote when it started");
-  }
-  Run run;
+  const std::string path = directory + "/run";
+  const auto records = Record::parse_lines(read_file(path).value_or(""));
+  if (records.empty() || !records[0].has("format"))
+    throw Error("cannot read " + path + ", which was written when the run started");
+  if (to_integer(records[0].text("format")) != run_format)
+    throw later_format(path, printable(records[0].text("format")), run_format);
+  Run run = from_sparse_record<Run>(records[0]);
   run.directory = directory;
-  run.ctest = static_cast<int>(records[0].integer("ctest"));
-  run.jobs = static_cast<int>(records[0].integer("jobs"));
-  run.driver = static_cast<int>(records[0].integer("cuda"));
-  run.workarounds = words(records[0].text("workarounds"), "\n");
-  run.scratch = records[0].text("scratch");
-  run.mps = static_cast<Mps>(records[0].integer("mps"));
-  run.mps_control = records[0].text("mps_control");
-  run.source_directory = records[0].text("source");
-  run.build_directory = records[0].text("build");
-  run.driver_path = records[0].text("driver");
-  run.configuration = records[0].text("configuration");
-  run.search_path = records[0].text("path");
-  run.settings = Settings(Record::parse(records[0].text("settings")));
-  run.own_spec = records[0].flag("own_spec");
-  for (size_t i = 1; i < records.size(); ++i) run.devices.push_back(Device::from(records[i]));
+  run.settings = Settings(Record::parse(records[0].with_defaults("settings=").text("settings")));
+  for (size_t i = 1; i < records.size(); ++i)
+    run.devices.push_back(from_sparse_record<Device>(records[i]));
   return run;
 }
 
@@ -89,15 +72,7 @@ void Run::remove_scratch() const {
   if (starts_with(base_name(scratch), "gpuguard.")) remove_tree(scratch);
 }
 
-void Run::note(Record event) const {
-  const Descriptor journal(
-      open((directory + "/journal").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (journal) write_all(journal.get(), event.set_seconds("time", wall_seconds()).str() + "\n");
-}
-
-std::vector<Record> read_journal(const std::string& directory) {
-  return Record::parse_lines(read_file(directory + "/journal").value_or(""));
-}
+std::string measurements_of(const std::string& build) { return build + "/gpuguard/measurements"; }
 
 Run latest_run(const std::string& build) {
   const std::string runs = build + "/gpuguard/runs/";
@@ -113,6 +88,7 @@ Run latest_run(const std::string& build) {
   }
   Run run = Run::load(runs + std::get<2>(latest));
   run.build_directory = build;  // it may have been moved
+  run.measurements = measurements_of(build);
   return run;
 }
 

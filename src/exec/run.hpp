@@ -1,12 +1,12 @@
-// One ctest run's directory, <build>/gpuguard/runs/<host>-<ctest's pid>. The planner fills it,
-// and every launcher reads it and adds to its journal.
+// One run of guarded commands, and its directory. Whoever starts the run fills it, and every
+// launcher reads it and adds to its journal.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "model/device.hpp"
-#include "model/settings.hpp"
+#include "model/notice.hpp"
 #include "util/record.hpp"
 #include "util/text.hpp"
 
@@ -16,37 +16,58 @@ enum class Mps { none, possible, own, site };
 
 struct Run {
   std::string directory;
-  int ctest = 0;   // its pid
-  int jobs = 0;    // ctest -j
-  int driver = 0;  // the CUDA version that it supports; 0 if unknown
+  int owner = 0;   // the pid of the process whose run it is
+  int jobs = 0;    // how many tests it may run at once
+  int cores = 0;   // that it may use
+  int driver = 0;  // the CUDA version that the driver supports; 0 if unknown
   std::string source_directory;
   std::string build_directory;
-  std::string driver_path;    // the real libcuda.so.1, if allocations are counted
-  std::string configuration;  // ctest -C
-  std::string search_path;    // ctest's PATH, in which it would look for a test
+  std::string measurements;   // their directory
+  std::string counter;        // the folder in which libcuda.so.1 is the counter; empty for none
+  std::string configuration;  // of the build, in whose subdirectory a program may be
+  std::string search_path;    // the owner's PATH
   std::string scratch;        // a private directory with a short path, if tests start mpiexec
   Mps mps = Mps::none;
-  std::string mps_control;  // the path of nvidia-cuda-mps-control
-  Strings workarounds;      // NAME=value, for tests that do not set NAME
+  std::string mps_control;     // the path of nvidia-cuda-mps-control
+  bool is_mps_forced = false;  // a site's server holds a device in exclusive mode
+  std::string defaults;        // lines of NAME=value, for tests that do not set NAME
+  std::string why_no_gpu;      // empty if there is one
   Settings settings;
   std::vector<Device> devices;
-  bool own_spec = false;  // the CTEST_RESOURCE_GROUP_* variables are ours, not the project's
 
   void save() const;
   static Run load(const std::string& directory);
 
   void remove_scratch() const;
 
-  // Appends to the journal. A failure is passed over: it must not fail a test.
-  void note(Record event) const;
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("ctest", owner);
+    visit("jobs", jobs);
+    visit("cores", cores);
+    visit("cuda", driver);
+    visit("source", source_directory);
+    visit("build", build_directory);
+    visit("measurements", measurements);
+    visit("counter", counter);
+    visit("configuration", configuration);
+    visit("path", search_path);
+    visit("scratch", scratch);
+    visit("mps", mps);
+    visit("mps_control", mps_control);
+    visit("mps_forced", is_mps_forced);
+    visit("workarounds", defaults);
+    visit("no_gpu", why_no_gpu);
+  }
 };
 
-std::vector<Record> read_journal(const std::string& directory);
+// Where a build keeps its measurements.
+std::string measurements_of(const std::string& build);
 
 // The last run in a build directory that started a test. Throws an Error if there is none.
 Run latest_run(const std::string& build);
 
-// The directory for the run of the ctest process `pid`, whether or not it exists.
+// The directory for the run of the process `pid`, whether or not it exists.
 std::string run_directory(const std::string& runs, int pid);
 // Makes that directory afresh, and removes those of this host's ended runs but the newest few.
 std::string begin_run(const std::string& runs, int pid);

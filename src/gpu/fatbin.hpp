@@ -33,4 +33,9 @@ struct Coverage {
 // How many of the containers that hold kernels a GPU can load.
 Coverage coverage(const std::vector<Container>& containers, int architecture, int driver);
 
+struct GpuCode {
+  std::string file;
+  std::vector<Container> containers;
+};
+
 }  // namespace gpuguard

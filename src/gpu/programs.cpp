@@ -5,6 +5,7 @@
 #include "gpu/elf.hpp"
 #include "model/command.hpp"
 #include "util/error.hpp"
+#include "util/executables.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -140,11 +141,12 @@ const Programs::File& Programs::file(const std::string& path, const Strings& lib
   return result;
 }
 
-bool Programs::may_use_gpu(const Test& test, const Strings& programs, const Strings& library_path) {
+bool Programs::may_use_gpu(const Strings& command, const Strings& programs,
+                           const Strings& library_path) {
   // A program that is missing now may be built by a fixture.
-  if (test.program.empty()) return true;
-  const bool wraps = is_wrapper(test.command);
-  if (!wraps && is_file_utility(test.command)) return false;
+  if (programs[0].empty()) return true;
+  const bool wraps = is_wrapper(command);
+  if (!wraps && is_file_utility(command)) return false;
   bool saw_one = false;
   for (size_t i = wraps ? 1 : 0; i < programs.size(); ++i) {
     if (is_wrapper({programs[i]})) continue;
@@ -159,48 +161,40 @@ bool Programs::may_use_gpu(const Test& test, const Strings& programs, const Stri
   return !saw_one;
 }
 
-void Programs::examine(Test& test) {
-  const std::string directory = test.working_directory();
-  const auto [known, is_new] = located_.try_emplace({test.command[0], directory});
+const std::string& Programs::locate(const std::string& name, const std::string& directory) {
+  const auto [known, is_new] = located_.try_emplace({name, directory});
   if (is_new)
-    known->second =
-        find_executable(test.command[0], directory, configuration_, search_path_).value_or("");
-  test.program = known->second;
-  if (!test.needs.gpu) return;
+    known->second = find_executable(name, directory, configuration_, search_path_).value_or("");
+  return known->second;
+}
 
-  Strings programs = {test.program};
-  for (size_t i = 1; i < test.command.size(); ++i) {
+Examination Programs::examine(const Strings& command, const std::string& directory,
+                              const Strings& library_path) {
+  Strings programs = {locate(command[0], directory)};
+  for (size_t i = 1; i < command.size(); ++i) {
     // Paths also hide in -DPROGRAM=..., in lists and in shell strings.
-    Strings candidates = words(test.command[i], " =;'\"");
-    if (candidates.size() > 1) candidates.push_back(test.command[i]);
+    Strings candidates = words(command[i], " =;'\"");
+    if (candidates.size() > 1) candidates.push_back(command[i]);
     for (const std::string& word : candidates) {
       const std::string path = word[0] == '/' ? word : directory + "/" + word;
       if (word[0] == '-') continue;
       if (is_program(path)) {
         programs.push_back(path);
-      } else if (is_wrapper(test.command) && !contains(word, "/")) {
-        if (const auto found = find_executable(word, directory, configuration_, search_path_))
-          programs.push_back(*found);
+      } else if (is_wrapper(command) && !contains(word, "/") && !locate(word, directory).empty()) {
+        programs.push_back(locate(word, directory));
       }
     }
   }
 
-  const Strings library_path = words(
-      test.own_environment("LD_LIBRARY_PATH").value_or(environment("LD_LIBRARY_PATH").value_or("")),
-      ":");
-  if (!test.needs.declared && !test.budget)
-    test.needs.gpu = may_use_gpu(test, programs, library_path);
-  Strings identity = test.command;
-  identity.insert(identity.end(), {directory, std::to_string(test.needs.gpus)});
-  for (const char* key : {"ENVIRONMENT", "ENVIRONMENT_MODIFICATION"}) {
-    if (test.has(key)) identity.push_back(join(test.properties.at(key), ";"));
-  }
+  Examination examination;
+  examination.may_use_gpu = may_use_gpu(command, programs, library_path);
   for (const std::string& program : programs) {
     const File& examined = file(program, library_path);
-    identity.push_back(examined.stamp);
-    test.code.insert(test.code.end(), examined.code.begin(), examined.code.end());
+    examination.links_gpu |= examination.may_use_gpu && examined.has_cuda && !is_wrapper({program});
+    examination.stamps.push_back(examined.stamp);
+    examination.code.insert(examination.code.end(), examined.code.begin(), examined.code.end());
   }
-  test.fingerprint = hash_text(join(identity, "\x1f"));
+  return examination;
 }
 
 }  // namespace gpuguard

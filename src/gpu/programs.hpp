@@ -1,21 +1,33 @@
-// Looks into the programs that a test runs: whether they may use a GPU, and whether they changed.
+// Looks into the programs that a command runs: whether they may use a GPU, and whether they
+// changed.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
-#include "ctest/test_list.hpp"
+#include "gpu/fatbin.hpp"
+#include "util/text.hpp"
 
 namespace gpuguard {
+
+struct Examination {
+  bool links_gpu = false;    // one of its programs has GPU code, or loads a library that does
+  bool may_use_gpu = false;  // that, or it runs what cannot be seen into
+  Strings stamps;            // change when a program or one of its libraries is rebuilt
+  std::vector<std::shared_ptr<const GpuCode>> code;  // of its programs and their own libraries
+};
 
 class Programs {
  public:
   Programs(std::string configuration, std::string search_path, const std::string& build_directory,
            bool project_uses_cuda);
 
-  // Sets the test's `program` and `fingerprint`, and `needs.gpu` if nobody declared its needs.
-  void examine(Test& test);
+  // Where a command's first word leads from `directory`; empty if it is missing.
+  const std::string& locate(const std::string& name, const std::string& directory);
+  Examination examine(const Strings& command, const std::string& directory,
+                      const Strings& library_path);
 
  private:
   struct File {
@@ -23,11 +35,11 @@ class Programs {
     bool has_cuda = false;     // it, or a library that it loads
     bool runs_others = false;  // it starts programs or loads plug-ins that we cannot see
     std::set<std::shared_ptr<const GpuCode>> code;
-    std::string stamp;  // changes when it or one of those libraries is rebuilt
+    std::string stamp;
   };
 
   const File& file(const std::string& path, const Strings& library_path);
-  bool may_use_gpu(const Test& test, const Strings& programs, const Strings& library_path);
+  bool may_use_gpu(const Strings& command, const Strings& programs, const Strings& library_path);
 
   std::string configuration_;
   std::string search_path_;

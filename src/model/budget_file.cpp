@@ -44,7 +44,11 @@ Budget parse_budget(const std::string& value) {
   if (lower(value) == "exclusive") return {};
   if (lower(value) == "all-gpus") return {std::nullopt, true};
   if (lower(value) == "none") return {Size{}};
-  return {parse_size(printable(value), "the size")};
+  if (!starts_with(lower(value), "pool")) return {parse_size(printable(value), "the size")};
+  const std::string size = trim(printable(value.substr(4)));
+  if (size.empty() || parse_size(size, "the pool's size").value == 0)
+    throw bad_input("a pool needs a size above zero", "amr = pool 4GiB");
+  return {parse_size(size, "the pool's size"), false, true};
 }
 
 void check_format(const std::string& line) {
@@ -61,9 +65,10 @@ void check_format(const std::string& line) {
 
 std::string Budget::str() const {
   if (!size) return all_gpus ? "all-gpus" : "exclusive";
+  const std::string lead = is_pool ? "pool " : "";
   if (size->percent)
-    return fixed(static_cast<double>(size->value) / 1000, size->value % 1000 ? 3 : 0) + "%";
-  return size->value == 0 ? "none" : std::to_string(size->value) + "MiB";
+    return lead + fixed(static_cast<double>(size->value) / 1000, size->value % 1000 ? 3 : 0) + "%";
+  return size->value == 0 ? "none" : lead + std::to_string(size->value) + "MiB";
 }
 
 std::string BudgetFile::path(const Settings& settings, const std::string& source_directory) {

@@ -5,18 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "model/needs.hpp"
 #include "model/settings.hpp"
-#include "model/size.hpp"
 
 namespace gpuguard {
-
-struct Budget {
-  std::optional<Size> size;  // the whole test on one device; 0: no GPU; absent: runs alone
-
-  bool all_gpus = false;  // it runs alone, with every GPU visible
-
-  std::string str() const;
-};
 
 class BudgetFile {
  public:

@@ -89,33 +89,6 @@ std::int64_t segment_ranks(Launcher launcher, const Strings& segment) {
          std::max<std::int64_t>(counts[Count::each], 1);
 }
 
-}  // namespace
-
-std::optional<std::string> find_executable(const std::string& name, const std::string& directory,
-                                           const std::string& configuration,
-                                           const std::string& search_path) {
-  const std::string file = base_name(name);
-  const std::string folder = name.substr(0, name.size() - file.size());
-  Strings candidates = {name};
-  if (configuration.empty()) {
-    for (const char* guess : {"Release", "Debug", "MinSizeRel", "RelWithDebInfo"}) {
-      candidates.push_back(folder + guess + "/" + file);
-    }
-  } else {
-    candidates.push_back(folder + configuration + "/" + file);
-    candidates.push_back(configuration + "/" + name);
-  }
-  for (const std::string& candidate : candidates) {
-    const std::string path = starts_with(candidate, "/") ? candidate : directory + "/" + candidate;
-    if (is_file(path)) return path;
-  }
-  for (const std::string& entry : folder.empty() ? words(search_path, ":") : Strings()) {
-    const std::string path = (entry[0] == '/' ? entry : directory + "/" + entry) + "/" + file;
-    if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
-  }
-  return std::nullopt;
-}
-
 std::optional<int> launched_ranks(const Strings& command) {
   std::int64_t most = 0;
   for (size_t i = 0; i < command.size(); ++i) {
@@ -145,9 +118,7 @@ std::optional<int> launched_ranks(const Strings& command) {
   return static_cast<int>(std::min<std::int64_t>(most, 1 << 20));
 }
 
-bool is_mpi_launcher(const Strings& command) { return launcher_at(command, 0) != Launcher::none; }
-
-bool may_leave_host(const Strings& command) {
+bool starts_on_other_hosts(const Strings& command) {
   bool has_hosts = to_integer(environment("SLURM_JOB_NUM_NODES").value_or("")) > 1;
   for (const char* name : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
     has_hosts |= environment(name).has_value();
@@ -164,7 +135,7 @@ bool may_leave_host(const Strings& command) {
   return launches && has_hosts;
 }
 
-bool uses_cuda_tool(const Strings& command) {
+bool names_cuda_tool(const Strings& command) {
   for (const char* name : {"CUDA_INJECTION64_PATH", "NV_SANITIZER_INJECTION_PORT_BASE",
                            "NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NSYS_PROFILING_SESSION_ID"}) {
     if (environment(name)) return true;
@@ -207,5 +178,18 @@ std::optional<size_t> launched_program(const Strings& command) {
   }
   return std::nullopt;
 }
+
+}  // namespace
+
+Command::Command(Strings all)
+    : words(std::move(all)),
+      ranks(launched_ranks(words)),
+      mpiexec(mpiexec_in(words)),
+      mpi_program(launched_program(words)),
+      srun(find_srun(words)),
+      may_leave_host(starts_on_other_hosts(words)),
+      uses_cuda_tool(names_cuda_tool(words)) {}
+
+bool is_mpi_launcher(const Strings& command) { return launcher_at(command, 0) != Launcher::none; }
 
 }  // namespace gpuguard

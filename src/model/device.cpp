@@ -2,55 +2,14 @@
 
 #include <algorithm>
 
-#include "util/text.hpp"
+#include "util/fields.hpp"
 
 namespace gpuguard {
 
-Record Device::record() const {
-  Record record;
-  record.set("device", id).set("token", token).set("name", name).set("arch", architecture);
-  record.set("total", total).set("free", free).set("mig", mig).set("context", measured_context);
-  return record.set("mode", static_cast<int>(mode)).set("source", static_cast<int>(source));
-}
-
-Device Device::from(const Record& record) {
-  Device device;
-  device.id = record.text("device");
-  device.token = record.text("token");
-  device.name = record.text("name");
-  device.architecture = static_cast<int>(record.integer("arch"));
-  device.total = record.integer("total");
-  device.free = record.integer("free");
-  device.measured_context = record.integer("context");
-  device.mig = record.flag("mig");
-  device.mode = static_cast<ComputeMode>(record.integer("mode"));
-  device.source = static_cast<Source>(record.integer("source"));
-  return device;
-}
-
-std::string Inventory::str() const {
-  std::string text = Record()
-                         .set("unknown", !known)
-                         .set("driver", driver)
-                         .set("reason", reason)
-                         .set("format", 1)
-                         .str();
-  for (const Device& device : devices) text += "\n" + device.record().str();
-  return text + "\n";
-}
+std::string Inventory::str() const { return to_record(*this).str(); }
 
 Inventory Inventory::parse(const std::string& text) {
-  Inventory inventory;
-  for (const Record& record : Record::parse_lines(text)) {
-    if (record.has("device")) {
-      inventory.devices.push_back(Device::from(record));
-    } else {
-      inventory.known = !record.flag("unknown");
-      inventory.driver = static_cast<int>(record.integer("driver"));
-      inventory.reason = record.text("reason");
-    }
-  }
-  return inventory;
+  return text.empty() ? Inventory() : from_record<Inventory>(Record::parse(trim(text)));
 }
 
 Mib context_cost(const Device& device, const Settings& settings) {

@@ -7,7 +7,6 @@
 
 #include "model/settings.hpp"
 #include "model/size.hpp"
-#include "util/record.hpp"
 
 namespace gpuguard {
 
@@ -31,8 +30,21 @@ struct Device {
   // Known to the planner only, and asked of the driver only if a test requires one.
   std::vector<std::string> lacks;
 
-  Record record() const;
-  static Device from(const Record& record);
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("device", id);
+    visit("token", token);
+    visit("name", name);
+    visit("arch", architecture);
+    visit("total", total);
+    visit("free", free);
+    visit("mode", mode);
+    visit("mig", mig);
+    visit("source", source);
+    visit("context", measured_context);
+  }
+  // Measurements are kept for each kind of GPU.
+  std::string kind() const { return name + ", " + mib_text(total); }
   std::string label() const { return "GPU " + token + " (" + name + ")"; }
 };
 
@@ -43,6 +55,13 @@ struct Inventory {
   std::string reason;        // why the list is empty or unknown
   bool is_narrowed = false;  // to a Slurm job's GPUs, which CUDA_VISIBLE_DEVICES does not say
 
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("known", known);
+    visit("devices", devices);
+    visit("driver", driver);
+    visit("reason", reason);
+  }
   std::string str() const;
   static Inventory parse(const std::string& text);
 };

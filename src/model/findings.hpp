@@ -13,7 +13,8 @@ struct Finding {
   std::string fix;
 };
 
-// From <build>/gpuguard/report.json; none if that is missing or damaged.
+// From <build>/gpuguard/report.json; none if that is missing or damaged. Throws an Error if a
+// later release wrote it.
 std::vector<Finding> read_findings(const std::string& build);
 
 }  // namespace gpuguard

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "admit/measurements.hpp"
+#include "model/measurement.hpp"
 #include "report/occupancy.hpp"
 #include "report/wording.hpp"
 
@@ -78,7 +78,7 @@ Advice on_declarations(const History& history) {
   std::set<std::string> padded;
   std::multimap<Mib, std::string, std::greater<>> by_excess;
   for (const auto& [name, test] : tests) {
-    if (!test.complete || test.peak == 0 || test.declared <= 2 * test.with_margin()) continue;
+    if (!test.complete || test.peak == 0 || test.declared <= 2 * test.estimate()) continue;
     padded.insert(name);
     by_excess.emplace(test.declared - test.peak, name + " (" + memory_text(test.declared) +
                                                      " for " + memory_text(test.peak) + ")");

@@ -1,6 +1,6 @@
 #include "report/boxes.hpp"
 
-#include "admit/measurements.hpp"
+#include "model/measurement.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
 

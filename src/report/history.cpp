@@ -3,27 +3,34 @@
 #include <algorithm>
 #include <map>
 
-#include "ctest/ticket.hpp"
+#include "exec/journal.hpp"
 #include "report/occupancy.hpp"
 #include "util/error.hpp"
+#include "util/fields.hpp"
 #include "util/processes.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard::reporting {
 namespace {
 
-std::string damage_in(const Record& event, const Run& run) {
-  if (!event.has("event")) return "it names no event";
-  if (event.seconds("time") <= 0) return "it has no time";
-  if (!is_one_of(event.text("event"), {"wait", "start", "end"})) return "";
-  if (!event.has("test") || event.integer("pid") == 0) return "it names no test or no process";
-  if (event.text("event") != "start") return "";
+// Throws an Error that says what is wrong.
+void check_event(const Record& event, const Run& run) {
+  const std::string& kind = event.text("event");
+  if (kind.empty()) throw Error("it names no event");
+  if (to_number(event.text("time")).value_or(0) <= 0) throw Error("it has no time");
+  if (!is_one_of(kind, {"wait", "start", "grow", "end"})) return;
+  if (event.text("test").empty() || event.integer("pid") == 0)
+    throw Error("it names no test or no process");
+  for (const char* key : {"ranks", "declared", "alone", "unknown", "status", "succeeded", "peak"})
+    event.integer(key);
+  for (const char* key : {"waited", "seconds"}) event.seconds(key);
+  event.list("processes");
   const auto devices = event.list("devices");
-  if (devices.size() != event.list("shares").size()) return "its GPUs and shares do not pair up";
+  if (devices.size() != event.list("shares").size())
+    throw Error("its GPUs and sizes do not pair up");
   for (const std::int64_t position : devices) {
-    if (static_cast<size_t>(position) >= run.devices.size()) return "it names an unknown GPU";
+    if (static_cast<size_t>(position) >= run.devices.size()) throw Error("it names an unknown GPU");
   }
-  return "";
 }
 
 std::vector<Record> checked_journal(const Run& run) {
@@ -34,18 +41,20 @@ std::vector<Record> checked_journal(const Run& run) {
   std::vector<Record> events;
   for (size_t i = 0; i + 1 < lines.size(); ++i) {
     if (lines[i].empty()) continue;
-    events.push_back(Record::parse(lines[i]));
-    const std::string damage = damage_in(events.back(), run);
-    if (damage.empty()) continue;
-    throw Error(path + ":" + std::to_string(i + 1) + ": this line is damaged: " + damage +
-                ". Delete it, or run ctest again");
+    events.push_back(parse_event(lines[i], path));
+    try {
+      check_event(events.back(), run);
+    } catch (const Error& damage) {
+      throw Error(path + ":" + std::to_string(i + 1) + ": this line is damaged: " + damage.what() +
+                  ". Delete it, or run ctest again");
+    }
   }
   return events;
 }
 
 void take_wait(const Record& event, const Run& run, Attempt& attempt) {
   attempt.wait_reason = event.text("reason");
-  if (attempt.has_started) return;  // it was thought to use no GPU, and then started CUDA
+  if (attempt.has_started) return;  // its claim is to grow
   // Until it starts, only the reason says which GPU it wants.
   for (size_t i = 0; i < run.devices.size(); ++i) {
     if (!contains(attempt.wait_reason, run.devices[i].label())) continue;
@@ -64,6 +73,12 @@ void take_start(const Record& event, double time, Attempt& attempt) {
   attempt.ranks = static_cast<int>(std::clamp<std::int64_t>(event.integer("ranks"), 1, 1 << 16));
   attempt.alone = event.flag("alone");
   attempt.is_unknown = event.flag("unknown");
+}
+
+void take_growth(const Record& event, Attempt& attempt) {
+  attempt.devices = event.list("devices");
+  attempt.shares = event.list("shares");
+  attempt.alone = event.flag("alone");
 }
 
 void take_end(const Record& event, double time, Attempt& attempt) {
@@ -101,8 +116,8 @@ void close_attempt(Attempt& attempt, const History& history) {
 }
 
 bool is_in_progress(const Run& run) {
-  return base_name(run.directory) == base_name(run_directory("", run.ctest)) &&
-         is_running(run.ctest) && contains(process_name(run.ctest), "ctest");
+  return base_name(run.directory) == base_name(run_directory("", run.owner)) &&
+         is_running(run.owner) && contains(process_name(run.owner), "ctest");
 }
 
 }  // namespace
@@ -136,18 +151,19 @@ History read_history(const Run& run) {
     const std::string kind = event.text("event");
     const double time = event.seconds("time") - history.began;
     history.wall = std::max(history.wall, time);
-    if (kind == "notice") history.notices.push_back(event);
+    if (kind == "notice") history.notices.push_back(from_record<Notice>(event));
     if (kind == "notice" && starts_with(event.text("message"), skip_marker)) {
       Attempt& attempt = add(event, time);
       attempt.verdict = "skipped";
       attempt.cause = event.text("id");
     }
-    if (!is_one_of(kind, {"wait", "start", "end"})) continue;
+    if (!is_one_of(kind, {"wait", "start", "grow", "end"})) continue;
     const auto [entry, is_new] =
         unended.try_emplace({event.integer("pid"), event.text("test")}, attempts.size());
     Attempt& attempt = is_new ? add(event, time) : attempts[entry->second];
     if (kind == "wait") take_wait(event, run, attempt);
     if (kind == "start") take_start(event, time, attempt);
+    if (kind == "grow") take_growth(event, attempt);
     if (kind != "end") continue;
     take_end(event, time, attempt);
     unended.erase(entry);

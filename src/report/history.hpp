@@ -38,7 +38,7 @@ struct Attempt {
   std::string output;
 
   bool has_failed() const {
-    return !is_one_of(verdict, {"passed", "skipped", "running", "waiting"});
+    return !is_one_of(verdict, {"passed", "skipped", "running", "waiting", "void"});
   }
   std::optional<Mib> share_on(size_t device) const;
 };
@@ -46,7 +46,7 @@ struct Attempt {
 struct History {
   Run run;
   std::vector<Attempt> attempts;  // in order of start
-  std::vector<Record> notices;
+  Notices notices;
   double began = 0;  // since 1970
   double wall = 0;
   bool is_live = false;  // its ctest is still running

@@ -2,7 +2,6 @@
 
 #include <ctime>
 
-#include "exec/summary.hpp"
 #include "report/assets.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
@@ -100,10 +99,9 @@ std::string render_findings(const std::vector<Finding>& findings) {
 
 std::string render_notices(const History& history) {
   constexpr std::string_view prefix = "gpuguard: ";
-  std::vector<Record> notices = history.notices;
-  for (Record& entry : notices) {
-    for (const char* key : {"test", "message"}) entry.set(key, printable(entry.text(key)));
-  }
+  Notices notices;
+  for (const Notice& notice : history.notices)
+    notices.push_back({notice.id, printable(notice.test), printable(notice.message)});
   std::string html;
   for (const std::string& line : words(summarize(notices, history.run.settings), "\n")) {
     const size_t colon = line.find(": ", prefix.size());

@@ -1,7 +1,7 @@
 // The page's table of tests, and its account of those that failed.
 #include <sys/wait.h>
 
-#include "admit/measurements.hpp"
+#include "model/measurement.hpp"
 #include "report/markup.hpp"
 #include "report/page.hpp"
 #include "report/wording.hpp"

@@ -3,9 +3,39 @@
 #include <algorithm>
 
 namespace gpuguard {
+namespace {
 
-std::optional<std::string> missing_capability(const Test& test, const Device& device) {
-  for (const std::string& capability : test.needs.capabilities) {
+struct BuildFit {
+  int misfits = 0;
+  std::string id;
+  std::string reason;
+};
+
+BuildFit fit_of_build(const Device& device, const Strings& image_sets, int ptx_version,
+                      int driver) {
+  BuildFit judged;
+  for (const std::string& set : image_sets) {
+    const std::vector<Image> images = parse_images(set, ptx_version);
+    if (images.empty() || device.architecture == 0) continue;
+    const Fit result = fit(images, device.architecture, driver);
+    if (result == Fit::runs) continue;
+    ++judged.misfits;
+    const std::string architecture = std::to_string(device.architecture);
+    judged.id = result == Fit::no_image ? "cuda-arch-missing" : "cuda-ptx-too-new";
+    judged.reason = device.label() + " cannot run code built as " + set;
+    if (result == Fit::ptx_too_new) {
+      judged.reason += ", because the driver (CUDA " + cuda_version_text(driver) +
+                       ") cannot compile PTX from CUDA " + cuda_version_text(ptx_version);
+    }
+    judged.reason += "; add " + architecture + " to CMAKE_CUDA_ARCHITECTURES";
+  }
+  return judged;
+}
+
+}  // namespace
+
+std::optional<std::string> missing_capability(const Needs& needs, const Device& device) {
+  for (const std::string& capability : needs.capabilities) {
     const bool is_too_old = starts_with(capability, "sm_") && device.architecture > 0 &&
                             to_integer(capability.substr(3)) > device.architecture;
     if (is_too_old || std::count(device.lacks.begin(), device.lacks.end(), capability) > 0)
@@ -14,20 +44,45 @@ std::optional<std::string> missing_capability(const Test& test, const Device& de
   return std::nullopt;
 }
 
-std::optional<Misfit> code_misfit(const Test& test, const Device& device, int driver) {
+std::optional<Refusal> code_misfit(const Workload& test, const Device& device, int driver) {
   for (const auto& code : test.code) {
     const Coverage covered = coverage(code->containers, device.architecture, driver);
     if (!covered.none_fits() || device.architecture == 0) continue;
     const std::string fix =
         "; build it with " + std::to_string(device.architecture) + " in CMAKE_CUDA_ARCHITECTURES";
     if (covered.no_image > 0)
-      return Misfit{"cuda-arch-missing",
-                    base_name(code->file) + " has no code for " + device.label() + fix};
-    return Misfit{"cuda-ptx-too-new", base_name(code->file) + " has only PTX for " +
-                                          device.label() + ", too new for its driver (CUDA " +
-                                          cuda_version_text(driver) + ")" + fix};
+      return Refusal{"cuda-arch-missing",
+                     base_name(code->file) + " has no code for " + device.label() + fix};
+    return Refusal{"cuda-ptx-too-new", base_name(code->file) + " has only PTX for " +
+                                           device.label() + ", too new for its driver (CUDA " +
+                                           cuda_version_text(driver) + ")" + fix};
   }
   return std::nullopt;
+}
+
+UsableDevices usable_devices(const Inventory& inventory, const std::string& image_sets,
+                             const std::string& ptx_version) {
+  UsableDevices usable{{}, inventory.reason, {}};
+  std::map<Position, BuildFit> fits;
+  int fewest = INT32_MAX;
+  for (Position i = 0; i < inventory.devices.size(); ++i) {
+    const Device& device = inventory.devices[i];
+    if (device.mode == ComputeMode::prohibited) {
+      usable.why_none = device.label() + " is in prohibited compute mode";
+      continue;
+    }
+    fits[i] = fit_of_build(device, words(image_sets, ";"),
+                           parse_cuda_version(ptx_version).value_or(0), inventory.driver);
+    fewest = std::min(fewest, fits[i].misfits);
+  }
+  for (const auto& [position, fit] : fits) {
+    const bool stays = fit.misfits == fewest;
+    if (stays) usable.positions.push_back(position);
+    if (fit.misfits == 0) continue;
+    usable.notices.push_back(
+        {fit.id, "", fit.reason + (stays ? "" : ". No declared test is given this GPU")});
+  }
+  return usable;
 }
 
 }  // namespace gpuguard

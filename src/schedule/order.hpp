@@ -1,17 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "ctest/test_list.hpp"
-#include "ctest/ticket.hpp"
-#include "exec/run.hpp"
+#include "schedule/placement.hpp"
 
 namespace gpuguard {
 
-// A COST for each test, by which CTest starts the large and the long ones first; 0 for a test
-// that is left to CTest. CTest reserves nothing, so a large test that starts late waits until all
-// the small ones are done. Durations are those of this build's earlier runs.
-std::vector<double> start_order(const std::vector<Test>& tests, const std::vector<Ticket>& tickets,
-                                const std::vector<Mib>& budgets, const Run& run, int jobs);
+struct Contender {
+  const Allotment* allotment = nullptr;
+  int ranks = 1;
+  std::optional<double> seconds;  // that it took in an earlier run
+};
+
+// A priority for each test, in seconds, by which the large and the long ones start first; 0 for a
+// test that needs none. The runner keeps no room free, so a large test that starts late waits until
+// all the small ones are done. `jobs` is how many ranks run at once.
+std::vector<double> start_order(const std::vector<Contender>& tests,
+                                const std::vector<Mib>& capacities, int jobs);
 
 }  // namespace gpuguard

@@ -1,41 +1,59 @@
-// Decides which devices each test gets and how much of them.
+// Decides which devices each test sees, and on which it may start.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "ctest/test_list.hpp"
-#include "ctest/ticket.hpp"
-#include "model/device.hpp"
 #include "schedule/demand.hpp"
+#include "schedule/fitness.hpp"
 
 namespace gpuguard {
 
+struct Allotment {
+  Placement placement;
+  std::optional<Refusal> refusal;
+  // What it claims at its start, on the best of each of its choices. Empty if it claims nothing.
+  std::vector<Demand> demands;
+
+  Position position(size_t nth) const { return placement.choices.at(nth).at(0); }
+};
+
+// A test would not behave otherwise on the one than on the other.
+bool are_alike(const Device& a, const Device& b);
+
+// The devices that a test sees, in order, once it has been `given` one for each of its choices.
+Positions order_of_devices(const Placement& placement, const Positions& given,
+                           const std::vector<Device>& devices);
+
+// Whether the test's own choice of devices keeps it from claiming any before it uses them.
+bool claims_where_it_lands(const Placement& placement, const Needs& needs, const Demand& demand,
+                           Recourse recourse);
+
 class Placer {
  public:
-  // `why_none` explains an empty list of devices. `may_pool` allows CTest to pick devices.
-  Placer(std::vector<Device> devices, std::vector<Mib> budgets, const Settings& settings,
-         std::string why_none, bool may_pool, int driver = 0);
+  // `capacities` is the memory that the run may hand out on each device.
+  Placer(std::vector<Device> devices, UsableDevices usable, std::vector<Mib> capacities,
+         const Settings& settings, int driver = 0);
 
-  // A ticket for each test, in order.
-  std::vector<Ticket> place(const std::vector<Test>& tests);
-  bool pooled() const { return pooled_; }
-  const std::vector<Mib>& budgets() const { return budgets_; }
+  // An allotment for each test, in order.
+  std::vector<Allotment> place(const std::vector<const Workload*>& tests);
 
  private:
-  bool can_pool(const std::vector<Test>& tests) const;
-  Ticket place_one(const Test& test);
-  std::vector<size_t> candidates_for(const Test& test) const;
-  void choose_devices(const Test& test, std::vector<size_t> candidates, Ticket& ticket) const;
-  void assign(const Test& test, int nth, size_t position, Ticket& ticket) const;
-  Demand demand(const Test& test, int nth, size_t position) const;
+  Allotment place_one(const Workload& test);
+  Positions visible_to(const Workload& test) const;
+  // Those of `visible` that suit the test's needs and code, or why too few do.
+  std::optional<Refusal> find_candidates(const Workload& test, Positions& candidates) const;
+  bool steers_itself(const Workload& test, const Positions& visible) const;
+  void keep_those_that_may_lead(const Workload& test, Placement& placement,
+                                Positions& candidates) const;
+  void choose_devices(const Workload& test, Positions candidates, Allotment& allotment) const;
+  Demand demand(const Workload& test, int nth, Position position) const;
 
   std::vector<Device> devices_;
-  std::vector<Mib> budgets_;
+  UsableDevices usable_;
+  std::vector<Mib> capacities_;
   std::vector<Mib> contexts_;
   std::vector<double> load_;
-  std::string why_none_;
-  bool pooled_;
   int driver_;
 };
 

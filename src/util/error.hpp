@@ -16,6 +16,12 @@ inline Error bad_input(const std::string& problem, const std::string& example) {
   return Error(problem + ". A right form: " + example);
 }
 
+inline Error later_format(const std::string& path, const std::string& format, int known) {
+  return Error(path + " has format " + format +
+               ", which needs a later GpuGuard; this one reads up to format " +
+               std::to_string(known));
+}
+
 inline Error system_error(const std::string& action) {
   return Error(action + ": " + std::strerror(errno));
 }

@@ -1,14 +1,24 @@
 #include "util/record.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
+#include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace gpuguard {
 namespace {
 
-std::string percent_encode(const std::string& text) {
+template <class Number>
+Number number_in_field(const std::string& key, const std::optional<Number>& number) {
+  if (!number) throw Error("its field '" + key + "' is no number");
+  return *number;
+}
+
+}  // namespace
+
+std::string percent_encode(std::string_view text) {
   std::string result;
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
@@ -21,11 +31,12 @@ std::string percent_encode(const std::string& text) {
   return result;
 }
 
-std::string percent_decode(const std::string& text) {
+std::string percent_decode(std::string_view text) {
   std::string result;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '%' && i + 2 < text.size()) {
-      result += static_cast<char>(std::strtol(text.substr(i + 1, 2).c_str(), nullptr, 16));
+      const char digits[] = {text[i + 1], text[i + 2], '\0'};
+      result += static_cast<char>(std::strtol(digits, nullptr, 16));
       i += 2;
     } else {
       result += text[i];
@@ -33,8 +44,6 @@ std::string percent_decode(const std::string& text) {
   }
   return result;
 }
-
-}  // namespace
 
 Record Record::parse(std::string_view line) {
   Record record;
@@ -61,20 +70,16 @@ std::string Record::str() const {
 }
 
 Record& Record::set(const std::string& key, const std::string& value) {
-  if (value.empty()) {
-    fields_.erase(key);
-  } else {
-    fields_[key] = value;
-  }
+  fields_[key] = value;
   return *this;
 }
 
 Record& Record::set(const std::string& key, std::int64_t value) {
-  return set(key, value == 0 ? "" : std::to_string(value));
+  return set(key, std::to_string(std::max<std::int64_t>(value, 0)));
 }
 
 Record& Record::set_seconds(const std::string& key, double value) {
-  return set(key, value <= 0 ? "" : fixed(value, 3));
+  return set(key, fixed(std::max(value, 0.0), 3));
 }
 
 Record& Record::set_list(const std::string& key, const std::vector<std::int64_t>& values) {
@@ -83,22 +88,30 @@ Record& Record::set_list(const std::string& key, const std::vector<std::int64_t>
   return set(key, join(parts, ":"));
 }
 
-std::string Record::text(const std::string& key) const {
+Record Record::with_defaults(const Record& defaults) const {
+  Record whole = *this;
+  whole.fields_.insert(defaults.fields_.begin(), defaults.fields_.end());
+  return whole;
+}
+
+const std::string& Record::text(const std::string& key) const {
   const auto found = fields_.find(key);
-  return found == fields_.end() ? "" : found->second;
+  if (found == fields_.end()) throw Error("it has no field '" + key + "'");
+  return found->second;
 }
 
 std::int64_t Record::integer(const std::string& key) const {
-  return to_integer(text(key)).value_or(0);
+  return number_in_field(key, to_integer(text(key)));
 }
 
-double Record::seconds(const std::string& key) const { return to_number(text(key)).value_or(0); }
+double Record::seconds(const std::string& key) const {
+  return number_in_field(key, to_number(text(key)));
+}
 
 std::vector<std::int64_t> Record::list(const std::string& key) const {
   std::vector<std::int64_t> values;
-  for (const std::string& part : split(text(key), ':')) {
-    values.push_back(to_integer(part).value_or(0));
-  }
+  for (const std::string& part : split(text(key), ':'))
+    values.push_back(number_in_field(key, to_integer(part)));
   return values;
 }
 

@@ -18,14 +18,17 @@ class Record {
   static std::vector<Record> parse_lines(std::string_view text);
   std::string str() const;
 
-  // Empty text is not stored, and absent fields read as empty or zero.
   Record& set(const std::string& key, const std::string& value);
   Record& set(const std::string& key, std::int64_t value);
   Record& set_seconds(const std::string& key, double value);
   Record& set_list(const std::string& key, const std::vector<std::int64_t>& values);
+  // With the fields of `defaults` that it lacks: for a format in which those may be left out.
+  Record with_defaults(const Record& defaults) const;
+  Record with_defaults(std::string_view defaults) const { return with_defaults(parse(defaults)); }
 
   bool has(const std::string& key) const { return fields_.count(key) > 0; }
-  std::string text(const std::string& key) const;
+  // These throw an Error for a field that is missing, or is of another kind. No number is negative.
+  const std::string& text(const std::string& key) const;
   std::int64_t integer(const std::string& key) const;
   bool flag(const std::string& key) const { return integer(key) != 0; }
   double seconds(const std::string& key) const;
@@ -34,6 +37,9 @@ class Record {
  private:
   std::map<std::string, std::string> fields_;
 };
+
+std::string percent_encode(std::string_view text);
+std::string percent_decode(std::string_view text);
 
 // A record as a line with a checksum, and back; nothing if the first line is damaged or unfinished.
 std::string seal(const Record& record);

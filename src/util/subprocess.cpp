@@ -15,15 +15,12 @@ namespace {
   dup2(input < 0 ? null : input, STDIN_FILENO);
   dup2(output < 0 ? null : output, STDOUT_FILENO);
   dup2(null, STDERR_FILENO);
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    const auto fd = static_cast<int>(to_integer(name).value_or(0));
-    if (fd > STDERR_FILENO) close(fd);
-  }
+  close_descriptors_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   // The first two are meant for the test, and the last would send a debugger to the network.
-  for (const char* name : {"LD_PRELOAD", "GPUGUARD_TALLY", "DEBUGINFOD_URLS"}) unsetenv(name);
+  for (const char* name : {"LD_PRELOAD", "GPUGUARD_COUNTER", "DEBUGINFOD_URLS"}) unsetenv(name);
   execute(command);
   _exit(127);
 }

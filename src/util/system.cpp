@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -36,6 +37,22 @@ std::optional<std::string> environment(const std::string& name) {
 
 void set_environment(const std::string& name, const std::string& value) {
   setenv(name.c_str(), value.c_str(), 1);
+}
+
+void set_environment(const Strings& entries, bool overwrite) {
+  for (const std::string& entry : entries) {
+    const size_t equals = entry.find('=');
+    setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), overwrite);
+  }
+}
+
+EnvironmentScope::EnvironmentScope() {
+  for (char** entry = environ; *entry; ++entry) entries_.emplace_back(*entry);
+}
+
+EnvironmentScope::~EnvironmentScope() {
+  clearenv();
+  set_environment(entries_, true);
 }
 
 std::string read_all(int fd, size_t limit) {
@@ -138,6 +155,13 @@ std::string make_scratch_directory() {
   return "";
 }
 
+void close_descriptors_except(const std::vector<int>& kept) {
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const auto fd = static_cast<int>(to_integer(name).value_or(0));
+    if (std::find(kept.begin(), kept.end(), fd) == kept.end()) close(fd);
+  }
+}
+
 Descriptor memory_file(const std::string& name) {
   constexpr unsigned close_on_exec = 1;  // older C libraries lack memfd_create and its flags
   return Descriptor(static_cast<int>(syscall(SYS_memfd_create, name.c_str(), close_on_exec)));
@@ -147,6 +171,16 @@ std::string host_name() {
   char name[256] = {};
   gethostname(name, sizeof name - 1);
   return name;
+}
+
+int usable_cores() {
+  cpu_set_t allowed;
+  long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+  const Strings quota = words(read_file("/sys/fs/cgroup/cpu.max").value_or(""));
+  if (quota.size() == 2 && to_integer(quota[0]) && to_integer(quota[1]) > 0)
+    cores = std::min(cores, to_integer(quota[0]).value_or(1) / to_integer(quota[1]).value_or(1));
+  return static_cast<int>(std::max(cores, 1L));
 }
 
 Strings read_arguments(const std::string& path) {

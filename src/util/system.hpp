@@ -81,6 +81,20 @@ class Library {
 std::optional<std::string> environment(const std::string& name);
 void set_environment(const std::string& name, const std::string& value);
 
+// Puts the environment back as it was when this was made.
+class EnvironmentScope {
+ public:
+  EnvironmentScope();
+  EnvironmentScope(const EnvironmentScope&) = delete;
+  EnvironmentScope& operator=(const EnvironmentScope&) = delete;
+  ~EnvironmentScope();
+
+ private:
+  Strings entries_;
+};
+// Each entry is NAME=value.
+void set_environment(const Strings& entries, bool overwrite);
+
 // Reads to the end, or to `limit` bytes.
 std::string read_all(int fd, size_t limit = SIZE_MAX);
 bool write_all(int fd, std::string_view text);
@@ -98,10 +112,13 @@ bool make_directories(const std::string& path);
 void remove_tree(const std::string& path);
 // A new private directory whose path is short enough for sockets; "" on failure.
 std::string make_scratch_directory();
+void close_descriptors_except(const std::vector<int>& kept);
 // A file that exists only while it is open.
 Descriptor memory_file(const std::string& name);
 
 std::string host_name();
+// The processors that this process may use, by its affinity and its control group.
+int usable_cores();
 // The arguments of a process, from a file such as /proc/<pid>/cmdline.
 Strings read_arguments(const std::string& path);
 // Replaces this process. Returns only on failure, with errno set.

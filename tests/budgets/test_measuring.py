@@ -61,7 +61,7 @@ def test_a_launcher_that_puts_the_driver_first_does_not_hide_allocations(suite, 
 
 
 def test_a_process_that_evades_the_counter_is_still_sampled(suite):
-    suite.prepare(unknown(f"env -u GPUGUARD_TALLY {suite.user} 2000 0.3")).ctest()
+    suite.prepare(unknown(f"env -u GPUGUARD_COUNTER {suite.user} 2000 0.3")).ctest()
     assert suite.measured() == {"t": 2100}
 
 
@@ -73,13 +73,13 @@ def test_a_neighbour_is_not_put_down_to_the_test(suite):
 
 def test_later_runs_reserve_the_peak_and_a_margin(suite):
     suite.prepare(unknown(f"{suite.user} 1900 0"))
-    assert suite.reserved() == {"t": 8000}
+    assert suite.reserved() == {}
     suite.ctest()
     assert suite.reserved() == {"t": 2200}
 
 
 @pytest.mark.parametrize("change", ["nothing", "command", "binary", "gpu"])
-def test_a_measurement_is_dropped_when_it_may_no_longer_hold(suite, change):
+def test_after_a_change_a_measurement_is_only_an_estimate(suite, change):
     program = suite.accounts.parent / "program"
     shutil.copy(suite.user, program)
     script = suite.write("script", f"{program} $1 0")
@@ -90,6 +90,8 @@ def test_a_measurement_is_dropped_when_it_may_no_longer_hold(suite, change):
         os.utime(program, (1, 1))
     elif change == "gpu":
         suite.gpus("mib=8000,arch=80")
+    assert suite.reserved() == ({} if change == "gpu" else {"t": 2200})
+    suite.env |= SAMPLED  # nothing could then hold it back if the estimate were wrong
     assert suite.reserved() == {"t": 2200 if change == "nothing" else 8000}
 
 
@@ -97,7 +99,7 @@ def test_a_measurement_is_dropped_when_it_may_no_longer_hold(suite, change):
 def test_a_failed_run_never_lowers_or_completes_a_measurement(suite, ending):
     suite.prepare(unknown(f'sh -c "{suite.user} $SIZE 0; eval $ENDING"'))
     suite.ctest(env={"SIZE": 10, "ENDING": ending}, ok=False)
-    assert suite.reserved() == {"t": 8000}
+    assert "at least; no run has succeeded" in suite.budgets().stdout
     suite.ctest(env={"SIZE": 1900})
     suite.ctest(env={"SIZE": 10, "ENDING": ending}, ok=False)
     assert suite.measured() == {"t": 2000}
@@ -108,16 +110,17 @@ def test_an_early_exit_of_a_test_judged_by_its_output_completes_nothing(suite):
         unknown(f'sh -c "{suite.user} 10 0; exit 1"')
         + "set_tests_properties(t PROPERTIES PASS_REGULAR_EXPRESSION good)"
     ).ctest(ok=False)
-    assert suite.reserved() == {"t": 8000}
+    assert "at least; no run has succeeded" in suite.budgets().stdout
 
 
-@pytest.mark.parametrize("size, env", [("40%", {}), ("80%", SAMPLED)])
-def test_a_pool_keeps_the_card_to_itself(suite, size, env):
+@pytest.mark.parametrize("size, env, claim", [("40%", {}, 3586), ("80%", SAMPLED, 8000)])
+def test_only_an_uncounted_pool_keeps_the_card_to_itself(suite, size, env, claim):
     suite.prepare(
         unknown(f"{suite.user} {size} 0.3", "pool") + unknown(f"{suite.user} 3900 0.3", "fixed")
     )
-    suite.ctest(env=env)
-    assert suite.reserved() == {"pool": 8000, "fixed": 4400}
+    suite.env |= env
+    suite.ctest()
+    assert suite.reserved() == {"pool": claim, "fixed": 4400}
 
 
 def test_a_damaged_measurement_is_set_aside(suite):

@@ -23,7 +23,7 @@ def inject(suite, body, *arguments, languages="NONE"):
 
 
 @pytest.mark.parametrize("cmake", CMAKE_RELEASES)
-def test_tests_run_alone_once_and_then_overlap(suite, cmake):
+def test_every_kind_of_test_is_guarded_and_overlaps(suite, cmake):
     run = f"{suite.user} 3000 0.3"
     suite.write("sub/CMakeLists.txt", f"project(sub NONE)\nadd_test(NAME nested COMMAND {run})\n")
     found = suite.write("found.cmake", f"add_test(found {run})\n")
@@ -32,9 +32,10 @@ def test_tests_run_alone_once_and_then_overlap(suite, cmake):
         f"add_test(old {run})\nadd_test(NAME new COMMAND {run})\nadd_subdirectory(sub)\n"
         f"set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES {found})\n",
     )
-    for overlap in (1, 2):
+    for _ in range(2):
         assert list(suite.ctest("-j16").verdicts.values()) == ["Passed"] * 4
-        assert suite.use()[0].processes == overlap
+        use = suite.use()[0]
+        assert use.mib >= 6200 and use.refused == 0
 
 
 def test_cpu_tests_are_told_from_those_that_may_use_a_gpu(suite):
@@ -63,6 +64,7 @@ def test_cpu_tests_are_told_from_those_that_may_use_a_gpu(suite):
         languages="C",
     )
     suite.build()
+    suite.env["GPUGUARD_COUNT_ALLOCATIONS"] = "OFF"  # then one that may use a GPU runs alone
     tests = suite.properties()
     assert {name for name in tests if "RESOURCE_GROUPS" in tests[name]} == {
         name for name in tests if name.startswith("gpu_")
@@ -76,23 +78,21 @@ def test_a_script_that_starts_to_use_the_gpu_is_guarded_again(suite):
     script = f'sh -c "test -z $USE || {suite.user} 5000 0.3"'
     inject(suite, f"add_test(NAME a COMMAND {script})\nadd_test(NAME b COMMAND {script})")
     suite.ctest()
-    assert (
-        "gpuguard: gpu-over-budget: a, b: took 5100 MiB"
-        in suite.ctest("-j2", env={"USE": 1}).stdout
-    )
+    assert "gpuguard" not in suite.ctest("-j2", env={"USE": 1}).stdout
+    assert suite.use()[0].refused == 0
     assert suite.reserved() == {"a": 5610, "b": 5610}
 
 
-def test_a_test_that_fails_on_one_gpu_gets_all_of_them(suite):
+@pytest.mark.parametrize("budget", ["", "two = all-gpus"])
+def test_a_test_that_uses_two_gpus_gets_them(suite, budget):
+    suite.write("gpuguard-budgets.txt", f"format 1\n{budget}")
     inject(
         suite.gpus("mib=8000", "mib=8000"),
         f"add_test(two {suite.user} 100 0 1 2)\nadd_test(one {suite.user} 1 0)",
     )
-    assert "gpuguard: gpu-one-visible: two: did not pass" in suite.ctest(ok=False).stdout
     for _ in range(2):
-        assert "gpuguard" not in suite.ctest().output
-    suite.budgets("--write")
-    assert "two = all-gpus" in (suite.source / "gpuguard-budgets.txt").read_text()
+        assert "gpuguard:" not in suite.ctest("-j2").output
+    assert len(suite.properties()["two"]["RESOURCE_GROUPS"][0]["requirements"]) == 2
 
 
 def test_a_mask_in_the_command_is_followed(suite):
@@ -126,6 +126,7 @@ def test_a_generated_spec_stays_in_charge(suite):
         endforeach()
         """,
     )
-    for overlap in (1, 2):
+    for _ in range(2):
         suite.ctest("-j16")
-        assert suite.use()[0].processes == overlap
+        use = suite.use()[0]
+        assert use.mib >= 6200 and use.refused == 0

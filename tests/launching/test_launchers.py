@@ -48,7 +48,7 @@ def test_each_launcher_has_a_temporary_directory_of_its_own(suite, mpi, tmp_path
 @pytest.mark.parametrize("mpi", MPIS)
 def test_ranks_are_dealt_over_the_gpus(suite, mpi):
     suite.gpus(*["mib=8000"] * 3)
-    mask = "echo $CUDA_VISIBLE_DEVICES"
+    mask = "echo $CUDA_VISIBLE_DEVICES | sed s/abcdef[-0-9]*//g | sed s/GPU-a//g"
     assert launch(suite, mpi, mask, "RANKS 3 GPUS 2 GPU_MEMORY 1M") == ["0", "0", "1"]
     assert launch(suite, mpi, mask, "RANKS 2 GPUS 3 GPU_MEMORY 1M") == ["0,1,2"] * 2
 
@@ -90,7 +90,7 @@ def test_large_and_long_tests_start_first_in_a_parallel_run(suite):
 
 
 def test_the_launcher_loads_nvml_without_the_driver(suite):
-    suite.prepare('gpuguard_add_test(NAME t COMMAND sh -c "cat /proc/$PPID/maps")')
+    suite.prepare('gpuguard_add_test(NAME t COMMAND sh -c "cat /proc/$PPID/maps" EXCLUSIVE)')
     libraries = suite.ctest("-V").stdout
     assert "libnvidia-ml" in libraries
     assert "libcuda.so" not in libraries

@@ -75,6 +75,8 @@ def test_a_sites_daemon_is_used_and_left_running(mps):
     )
     assert mps.reserved()["in"] == 1000, "under MPS, exclusive mode does not mean one at a time"
     assert seen_by(mps, "in")["CUDA_MPS_PIPE_DIRECTORY"] == str(pipes)
+    assert seen_by(mps, "out")["CUDA_MPS_PIPE_DIRECTORY"] == str(pipes), "it has no other way in"
+    mps.gpus("mib=8000")
     assert seen_by(mps, "out")["CUDA_MPS_PIPE_DIRECTORY"] != str(pipes)
     assert events(mps) == []
 
@@ -139,9 +141,8 @@ def test_the_test_at_fault_is_told_from_its_victims(mps, faults):
         gpuguard_add_test(NAME neighbour COMMAND sh -c "{wait}; false" GPU_MEMORY 100M)
         gpuguard_add_test(NAME lucky COMMAND sh -c "{wait}" GPU_MEMORY 100M)
     """)
-    notices = [
-        line for line in mps.ctest("-j9", ok=False).stdout.splitlines() if "gpuguard:" in line
-    ]
+    result = mps.ctest("-j9", env={"GPUGUARD_RERUN": "OFF"}, ok=False)
+    notices = [line for line in result.stdout.splitlines() if "gpuguard:" in line]
     assert len(notices) == (2 if faults else 0)
     if faults:
         assert notices[0].startswith("gpuguard: gpu-mps-fault: culprit: ")

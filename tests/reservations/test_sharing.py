@@ -109,9 +109,7 @@ def test_waiting_does_not_use_up_the_timeout(suite, cmake):
     first = start_ctest(suite, "first")
     result = suite.ctest("-E", "first", "-j2", "--output-on-failure", ok=False, timeout=20)
     finish(first)
-    assert (result.verdicts["patient"], result.verdicts["slow"]) == ("Passed", "Timeout")
-    assert "gpuguard: gpu-busy: the test never started" in result.stdout
-    assert f"held by test first (uid {os.getuid()}, pid " in result.stdout
+    assert result.verdicts == {"patient": "Passed", "slow": "Timeout", "checked": "Passed"}
 
 
 def test_a_ctest_inside_a_test_does_not_wait_for_it(suite):

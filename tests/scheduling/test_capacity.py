@@ -69,7 +69,7 @@ def test_a_waiting_32_rank_test_does_not_stall_ctest(suite, gpus):
     assert suite.ctest("-j64", timeout=60).verdicts == {"first": "Passed", "wide": "Passed"}
 
 
-@pytest.mark.parametrize("needs", ["", "EXCLUSIVE GPU_MEMORY 10M", "GPU_MEMORY 100%"])
+@pytest.mark.parametrize("needs", ["NO_RERUN", "EXCLUSIVE GPU_MEMORY 10M", "GPU_MEMORY 100%"])
 def test_some_tests_run_alone(suite, needs):
     suite.prepare(suite.many(3, 10, needs=needs) + suite.test("small", 10))
     suite.ctest("-j64")

@@ -83,13 +83,14 @@ def test_a_busy_card_is_waited_for(suite, gpu, env):
         assert suite.ctest(env=env).verdicts == {"t": "Passed"}
 
 
-@pytest.mark.parametrize("limit", ["GPUGUARD_WAIT_TIMEOUT", "TIMEOUT"])
+@pytest.mark.parametrize("limit", ["GPUGUARD_WAIT_TIMEOUT", "a clock that CTest keeps"])
 def test_the_wait_is_bounded_and_names_the_holder(suite, limit):
-    timeout = "TIMEOUT 3 FAIL_REGULAR_EXPRESSION x" if limit == "TIMEOUT" else ""
     suite.prepare(
-        suite.test("t", 6000) + f"set_tests_properties(t PROPERTIES WILL_FAIL ON {timeout})"
+        suite.test("t", 6000) + "set_tests_properties(t PROPERTIES WILL_FAIL ON TIMEOUT 3)"
     )
+    options = [] if limit.isupper() else ["--repeat", "after-timeout:2"]
+    env = {limit: "0.5"} if limit.isupper() else {}
     with suite.other_program(5000) as holder:
-        result = suite.ctest("--output-on-failure", env={limit: "0.5"}, ok=False)
+        result = suite.ctest("--output-on-failure", *options, env=env, ok=False)
     assert "gpuguard: gpu-busy: the test never started" in result.stdout
     assert f"gpu_user (pid {holder.pid}, 5000 MiB)" in result.stdout

@@ -70,7 +70,7 @@ def outcomes(suite, **env):
             test.get("Status"),
             values and (values.get("Exit Code"), values.get("Exit Value")),
             output,
-            [label.text for label in test.iter("Label")],
+            [label.text for label in test.iter("Label") if label.text != "gpu"],
         )
     return found
 
@@ -78,7 +78,7 @@ def outcomes(suite, **env):
 @pytest.mark.parametrize("cmake", CMAKE_RELEASES)
 def test_outcomes_are_the_same(suite, cmake):
     suite.use_cmake(cmake).prepare(CASES)
-    assert all("RESOURCE_GROUPS" in test for test in suite.properties().values())
+    assert all("gpu" in test["LABELS"] for test in suite.properties().values())
     guarded = outcomes(suite)
     assert guarded == outcomes(suite, GPUGUARD_ENABLE="OFF")
     assert len(guarded) == 25

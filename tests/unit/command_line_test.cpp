@@ -34,20 +34,20 @@ TEST(Ranks, AreReadFromEveryLauncher) {
       {"mpiexec ./a -n 64", 0},
   };
   for (const auto& [command, ranks] : cases) {
-    EXPECT_EQ(launched_ranks(words(command)).value_or(0), ranks) << command;
+    EXPECT_EQ(Command(words(command)).ranks.value_or(0), ranks) << command;
   }
 }
 
 TEST(LaunchedProgram, IsFoundOnlyWhereItIsCertain) {
-  EXPECT_EQ(launched_program(words("mpiexec -n 2 --oversubscribe sh /bin/true")), 4U);
-  EXPECT_EQ(launched_program(words("env A=1 mpirun --mca btl self -x A ./a")), 8U);
+  EXPECT_EQ(Command(words("mpiexec -n 2 --oversubscribe sh /bin/true")).mpi_program, 4U);
+  EXPECT_EQ(Command(words("env A=1 mpirun --mca btl self -x A ./a")).mpi_program, 8U);
   for (const char* doubtful : {"mpiexec --new sh /bin/true", "mpiexec -n 1 a : b", "srun a", "a"}) {
-    EXPECT_EQ(launched_program(words(doubtful)), std::nullopt) << doubtful;
+    EXPECT_EQ(Command(words(doubtful)).mpi_program, std::nullopt) << doubtful;
   }
 }
 
 TEST(Ranks, InAShellStringAreThoseOfItsLargestStep) {
-  EXPECT_EQ(launched_ranks({"sh", "-c", "mpirun -n 2 ./a && mpirun -n 6 ./b"}), 6);
+  EXPECT_EQ(Command({"sh", "-c", "mpirun -n 2 ./a && mpirun -n 6 ./b"}).ranks, 6);
 }
 
 }  // namespace

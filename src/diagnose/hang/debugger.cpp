@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "model/command.hpp"
+#include "util/executables.hpp"
 #include "util/subprocess.hpp"
 
 namespace gpuguard {
@@ -28,8 +28,8 @@ Strings frames_in(const std::string& output) {
 
 std::map<int, Strings> debugger_stacks(const std::vector<int>& pids, const std::string& search_path,
                                        double limit) {
-  const auto gdb = find_executable("gdb", "/nonexistent", "", search_path);
-  const auto eu_stack = find_executable("eu-stack", "/nonexistent", "", search_path);
+  const auto gdb = find_on_path("gdb", search_path);
+  const auto eu_stack = find_on_path("eu-stack", search_path);
   if (!gdb && !eu_stack) return {};
   std::vector<Strings> commands;
   for (const int pid : pids) {

@@ -110,20 +110,6 @@ std::string Frame::str() const {
                           : function + " (" + base_name(file) + place + ")";
 }
 
-bool is_safe_to_stop(int thread) {
-  constexpr long resumed[] = {
-#ifdef SYS_poll
-      SYS_poll,  SYS_select,   SYS_pause,
-#endif
-      SYS_ppoll, SYS_pselect6, SYS_futex, SYS_nanosleep, SYS_clock_nanosleep,
-      SYS_wait4, SYS_waitid,   SYS_flock};
-  const Strings call =
-      words(read_file("/proc/" + std::to_string(thread) + "/syscall").value_or(""));
-  if (call.empty()) return false;
-  return starts_with(call[0], "running") ||
-         std::count(std::begin(resumed), std::end(resumed), to_integer(call[0]).value_or(-1)) > 0;
-}
-
 void resume_traced(int pid, int stop_code) {
   // A stop that is no event of the tracer's own is for a signal, which must still arrive.
   const auto signal = static_cast<std::uintptr_t>(stop_code >> 8 == 0 ? stop_code : 0);

@@ -20,10 +20,6 @@ struct Frame {
 // Innermost first; empty if the process cannot be read. It is stopped for a few milliseconds.
 std::vector<Frame> read_stack(int pid);
 
-// Whether a thread would carry on unaware after a stop. Some waits, such as epoll_wait,
-// sigtimedwait and a socket's with a time limit, fail with EINTR instead.
-bool is_safe_to_stop(int thread);
-
 // Lets a process go that has stopped for read_stack, with the code of that stop.
 void resume_traced(int pid, int stop_code);
 

@@ -5,7 +5,6 @@
 #include "diagnose/hang/debugger.hpp"
 #include "model/command.hpp"
 #include "util/processes.hpp"
-#include "util/system.hpp"
 
 namespace gpuguard {
 namespace {
@@ -20,28 +19,15 @@ bool is_worth_a_stack(const Activity& process) {
   return (!process.is_parent && process.name != "srun") || process.rank || process.is_computing;
 }
 
-// A debugger stops every thread. Those that MPI and CUDA start are prepared for that.
-bool is_safe_to_debug(const Activity& process) {
-  const std::vector<int> threads = threads_of(process.pid);
-  return is_safe_to_stop(process.pid) &&
-         (!process.blocking_call().empty() ||
-          std::all_of(threads.begin(), threads.end(), is_safe_to_stop));
-}
-
 }  // namespace
 
-Watchdog::Watchdog(const Run& run, double start, double limit, double margin,
+Watchdog::Watchdog(double limit, double patience, std::string search_path,
                    std::function<void(double)> pause)
-    : run_(run),
-      limit_(limit),
-      margin_(margin),
-      patience_(run.settings.ignores("test-hung") ? 0 : run.settings.hang_timeout()),
+    : limit_(limit),
+      patience_(patience),
+      search_path_(std::move(search_path)),
       pause_(std::move(pause)) {
-  if (limit > 0) {
-    end_at_ = start + limit - margin;
-    examine_at_ = end_at_ - std::min(limit / 3, 10.0);
-  }
-  if (limit > 0 || patience_ > 0) poll_at_ = monotonic_seconds() + 0.25;
+  if (limit > 0 || patience > 0) poll_at_ = monotonic_seconds() + 0.25;
 }
 
 void Watchdog::note_progress(std::int64_t count) {
@@ -62,98 +48,70 @@ void Watchdog::note_writes() {
   poll_at_ = now + std::clamp(shortest / 10, 0.1, 10.0);
 }
 
-double Watchdog::next_check() const {
-  return std::min(poll_at_, examined_ ? end_at_ : examine_at_);
-}
-
-Hang Watchdog::examine() {
+Hang Watchdog::examine(double recent) {
   Hang hang;
-  const double seconds = std::clamp((end_at_ - monotonic_seconds()) / 4, 0.02, 0.4);
-  hang.processes = survey_processes(seconds, pause_);
+  const double start = monotonic_seconds();
+  hang.processes = survey_processes(std::clamp(recent / 2, 0.1, 0.4), pause_);
   note_writes();
   hang.has_unseen_ranks =
       std::any_of(hang.processes.begin(), hang.processes.end(), [](const Activity& process) {
-        return process.is_launcher && may_leave_host({process.name});
+        return process.is_launcher && Command({process.name}).may_leave_host;
       });
   hang.saw_no_rank = !saw_rank_ && !hang.has_unseen_ranks && lacks_ranks(hang.processes);
-  return hang;
-}
-
-void Watchdog::classify(Hang& hang, double recent) const {
   hang.silence = monotonic_seconds() - progress_at_;
   const bool computes = hang.has_unseen_ranks ||
                         std::any_of(hang.processes.begin(), hang.processes.end(),
                                     [](const Activity& process) { return process.is_computing; });
-  hang.kind = hang.silence < recent ? Hang::Kind::slow
-              : computes            ? Hang::Kind::busy
-                                    : Hang::Kind::stuck;
+  hang.kind = start - progress_at_ < recent ? Hang::Kind::slow
+              : computes                    ? Hang::Kind::busy
+                                            : Hang::Kind::stuck;
+  return hang;
 }
 
-void Watchdog::read_stacks(Hang& hang, double deadline, bool may_pass) {
+// A debugger adds source lines, which are worth its time only where the test stands still.
+void Watchdog::read_stacks(Hang& hang) const {
   size_t stacks = 0;
-  for (Activity& process : hang.processes) {
-    if (!is_worth_a_stack(process) || stacks++ >= most_stacks || !process.stack.empty()) continue;
-    if (monotonic_seconds() < deadline && (!may_pass || is_safe_to_stop(process.pid)))
-      process.stack = read_stack(process.pid);
-  }
-}
-
-void Watchdog::ask_debugger(Hang& hang, bool may_pass) const {
   std::vector<int> pids;
-  for (const Activity& process : hang.processes) {
-    if (is_worth_a_stack(process) && process.state != "stopped" && pids.size() < most_debuggers &&
-        (!may_pass || is_safe_to_debug(process)))
+  for (Activity& process : hang.processes) {
+    if (!is_worth_a_stack(process) || stacks++ >= most_stacks) continue;
+    process.stack = read_stack(process.pid);
+    const bool stands = hang.kind == Hang::Kind::stuck || hang.limit == 0;
+    if (stands && process.state != "stopped" && pids.size() < most_debuggers)
       pids.push_back(process.pid);
   }
-  const double limit = std::min(end_at_ - monotonic_seconds() - 0.2, 20.0);
-  if (limit < 1) return;
-  auto frames = debugger_stacks(pids, run_.search_path, limit);
+  // A short limit says that the user has little time to spare.
+  const double seconds = hang.limit > 0 ? std::min(hang.limit / 3, 20.0) : 20;
+  if (seconds < 1) return;
+  auto frames = debugger_stacks(pids, search_path_, seconds);
   for (Activity& process : hang.processes) process.debugger_stack = frames[process.pid];
 }
 
-std::optional<Hang> Watchdog::check_time_limit() {
-  if (!examined_ && monotonic_seconds() >= examine_at_) {
-    Hang hang = examine();
-    classify(hang, limit_ / 4);
-    read_stacks(hang, end_at_, true);
-    // A debugger holds a process up, so it is kept from a test that may yet finish in time.
-    if (hang.kind == Hang::Kind::stuck) ask_debugger(hang, true);
-    hang.limit = limit_;
-    examined_ = std::move(hang);
-    return std::nullopt;  // it may have ended meanwhile
-  }
-  if (!examined_ || monotonic_seconds() < end_at_) return std::nullopt;
-  classify(*examined_, limit_ / 4);
-  read_stacks(*examined_, end_at_ + margin_ / 4, false);
-  return examined_;
+bool Watchdog::is_making_progress(double limit) {
+  note_writes();
+  return monotonic_seconds() - progress_at_ < limit / 4;
 }
 
-std::optional<Hang> Watchdog::check_progress() {
+Hang Watchdog::examine_at_limit(double limit) {
+  Hang hang = examine(limit / 4);
+  hang.limit = limit;
+  read_stacks(hang);
+  return hang;
+}
+
+std::optional<Hang> Watchdog::check() {
+  if (monotonic_seconds() >= poll_at_) note_writes();
   const double now = monotonic_seconds();
   if (patience_ <= 0 || now < progress_at_ + patience_ || now < excused_until_) return std::nullopt;
-  Hang hang = examine();
-  classify(hang, patience_);
-  if (hang.kind == Hang::Kind::stuck) {
-    // On a crowded machine, one look can miss a test that is working.
-    hang = examine();
-    classify(hang, patience_);
-  }
+  Hang hang = examine(patience_);
+  // On a crowded machine, one look can miss a test that is working.
+  if (hang.kind == Hang::Kind::stuck) hang = examine(patience_);
   if (hang.kind == Hang::Kind::slow || hang.processes.empty()) return std::nullopt;
   if (hang.kind == Hang::Kind::busy && hang.silence < patience_for_computing * patience_) {
     excused_until_ = monotonic_seconds() + patience_ / 2;
     return std::nullopt;
   }
-  read_stacks(hang, end_at_, false);
-  ask_debugger(hang, false);
+  read_stacks(hang);
   return hang;
-}
-
-void Watchdog::stop() { end_at_ = examine_at_ = poll_at_ = HUGE_VAL; }
-
-std::optional<Hang> Watchdog::check() {
-  if (monotonic_seconds() >= poll_at_) note_writes();
-  auto hang = check_time_limit();
-  return hang ? hang : check_progress();
 }
 
 }  // namespace gpuguard

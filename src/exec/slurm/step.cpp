@@ -2,52 +2,50 @@
 
 #include <algorithm>
 
-#include "exec/summary.hpp"
-#include "model/srun.hpp"
-#include "schedule/demand.hpp"
+#include "admit/measurements.hpp"
 #include "util/error.hpp"
+#include "util/fields.hpp"
 #include "util/processes.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
 
-Step::Step(const Ticket& ticket, const Run& run)
-    : ticket_(ticket),
+Step::Step(const Job& job, const Run& run)
+    : job_(job),
       run_(run),
-      request_(StepRequest::parse(ticket.step)),
+      request_(job.step.value_or(StepRequest())),
       files_(run.directory + "/steps/" + std::to_string(getpid())) {
   // Releases that lack the option pass over its variable.
   if (!request_.sharing.empty()) setenv(request_.sharing.c_str(), "1", 0);
   if (request_.gpus_per_node > 0) {
     for (const char* name : {"SLURM_GPUS", "SLURM_GPUS_PER_NODE"}) unsetenv(name);
     // Its command must stay as it is.
-    if (!request_.needs.gpu)
+    if (!request_.claims_on_nodes)
       set_environment("SLURM_GRES", "gpu:" + std::to_string(request_.gpus_per_node));
   }
-  if (!request_.needs.gpu || !request_.refusal.empty()) return;
+  if (!request_.claims_on_nodes) return;
   remove_tree(files_.directory());
   if (!make_directories(files_.directory()))
     throw system_error("cannot write to " + files_.directory());
-  replace_file(files_.path("ticket"), ticket.str());
+  replace_file(files_.path("job"), to_record(job).set("run", run.directory).str());
 }
 
-Strings Step::command_for(Strings command) const {
-  const auto srun = find_srun(command);
-  if (!request_.needs.gpu || !srun || !srun->program) return command;
+Strings Step::command_for(const Command& command) const {
+  Strings words = command.words;
+  const std::optional<Srun>& srun = command.srun;
+  if (!request_.claims_on_nodes || !srun || !srun->program) return words;
   const auto at = [&](size_t position) {
-    return command.begin() + static_cast<std::ptrdiff_t>(position);
+    return words.begin() + static_cast<std::ptrdiff_t>(position);
   };
-  command.insert(at(*srun->program), {real_path("/proc/self/exe"), "task", files_.directory()});
+  words.insert(at(*srun->program), {real_path("/proc/self/exe"), "task", files_.directory()});
   if (request_.gpus_per_node > 0)
-    command.insert(at(srun->position + 1), "--gres=gpu:" + std::to_string(request_.gpus_per_node));
-  return command;
+    words.insert(at(srun->position + 1), "--gres=gpu:" + std::to_string(request_.gpus_per_node));
+  return words;
 }
 
-std::optional<Record> Step::refusal() const {
-  if (!request_.refusal.empty())
-    return Record().set("id", "gpu-not-found").set("reason", request_.refusal);
-  if (!files_.has("answer") || !files_.read("answer").has("id")) return std::nullopt;
-  return files_.read("answer");
+std::optional<Refusal> Step::refusal() const {
+  if (!files_.has("answer") || files_.read("answer").text("id").empty()) return std::nullopt;
+  return from_record<Refusal>(files_.read("answer"));
 }
 
 void Step::cancel() {
@@ -65,26 +63,14 @@ void Step::cancel() {
 
 Mib Step::finish(bool succeeded) const {
   Mib highest = 0;
-  Measurement measurement;
-  measurement.test = ticket_.test;
-  measurement.scope = ticket_.scope;
-  measurement.fingerprint = ticket_.fingerprint;
-  measurement.complete = succeeded;
-  measurement.all_gpus = request_.all_gpus;
-  if (!succeeded && request_.is_narrowed && !is_waiting() && !refusal()) {
-    measurement.kind = files_.read("held-0").text("kind");
-    MeasurementStore(run_.build_directory).record(measurement);
-    run_.note(notice("gpu-one-visible", ticket_.test,
-                     "did not pass with one GPU visible; its next run gets all of them"));
-  }
   for (const std::string& name : list_directory(files_.directory())) {
-    const Record node =
-        starts_with(name, "peak-") && !contains(name, ".") ? files_.read(name) : Record();
-    if (!node.flag("peak") || !node.flag("ranks")) continue;
-    measurement.kind = node.text("kind");
-    measurement.peak = node.integer("peak") * ranks_on(request_.needs, 0) / node.integer("ranks");
+    if (!starts_with(name, "peak-") || contains(name, ".")) continue;
+    const Record node = files_.read(name);
+    Measurement measurement = blank_measurement(job_, node.text("kind"));
+    measurement.peak = node.integer("peak") * job_.needs.ranks_on(0) / node.integer("ranks");
     measurement.pool = node.flag("pool");
-    MeasurementStore(run_.build_directory).record(measurement);
+    measurement.complete = succeeded;
+    MeasurementStore(run_.measurements).record(measurement, MeasurementStore::Worth::lower_bound);
     highest = std::max(highest, node.integer("peak"));
   }
   remove_tree(files_.directory());

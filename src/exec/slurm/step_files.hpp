@@ -14,8 +14,8 @@ class StepFiles {
   explicit StepFiles(std::string directory) : directory_(std::move(directory)) {}
 
   const std::string& directory() const { return directory_; }
-  // In order of writing: "ticket" by the launcher; "rank-<node>-<n>" by each rank, with its pid and
-  // its devices; "held-<node>" by each keeper in turn, with its kind of GPU; then "answer", which
+  // In order of writing: "job" by the launcher; "rank-<node>-<n>" by each rank, with its pid and
+  // its devices; "held-<node>" by each keeper in turn; then "answer", which
   // starts the ranks or has a refusal; and "peak-<node>" as the ranks run.
   std::string path(const std::string& name) const { return directory_ + "/" + name; }
   bool has(const std::string& name) const;

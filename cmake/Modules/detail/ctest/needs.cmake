@@ -12,7 +12,7 @@ macro(_gpuguard_parse_test_arguments count one_value multi_value)
 endmacro()
 
 function(_gpuguard_scan_test_arguments)
-  set(options EXCLUSIVE NO_GPU NO_MPS)
+  set(options EXCLUSIVE NO_GPU NO_MPS NO_RERUN POOL)
   set(keywords ${options} ${_gpuguard_one_value} ${_gpuguard_multi_value} REQUIRES)
   set(results ${keywords} UNPARSED_ARGUMENTS KEYWORDS_MISSING_VALUES)
   foreach(result IN LISTS results)
@@ -104,6 +104,19 @@ function(_gpuguard_read_needs out out_ranks)
   endif()
   if(arg_NO_MPS)
     string(APPEND needs ",no_mps=1")
+  endif()
+  if(arg_NO_RERUN)
+    string(APPEND needs ",no_rerun=1")
+  endif()
+  if(arg_POOL)
+    if(NOT needs MATCHES ",memory=[0-9]*[1-9]")
+      _gpuguard_bad_input(
+        ${command}
+        "POOL needs a GPU_MEMORY above zero: the size of the card that the test is shown."
+        "GPU_MEMORY 4GiB POOL"
+      )
+    endif()
+    string(APPEND needs ",pool=1")
   endif()
   if(arg_NO_GPU)
     if(needs MATCHES "gpu=1")

@@ -117,9 +117,7 @@ function(_gpuguard_plan)
 
   _gpuguard_configured(build configuration "${CTEST_CONFIGURATION_TYPE}")
   _gpuguard_configured(build spec "${CTEST_RESOURCE_SPEC_FILE}")
-  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.29)
-    _gpuguard_configured(build open_level 1)
-  endif()
+  _gpuguard_configured(build ctest "${CMAKE_VERSION}")
   get_property(list GLOBAL PROPERTY _gpuguard_list)
   file(WRITE "${_gpuguard_run}/tests" "${list}")
   execute_process(

@@ -1,0 +1,103 @@
+// One test's claim in the ledger, from its first wish until it has ended. Nothing here waits.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "admit/card_use.hpp"
+#include "admit/ledger.hpp"
+#include "model/job.hpp"
+
+namespace gpuguard {
+
+// Where a test runs.
+struct Machine {
+  const std::vector<Device>& devices;
+  const Settings& settings;
+  GpuMonitor& monitor;
+  std::string own_ledger;  // the run's, for when the machine's cannot be used
+  int cores = 1;
+  int driver = 0;
+  std::function<void(const Notice&)> note;
+};
+
+// For one device.
+struct Wish {
+  Positions choices;  // any one of these, the best first
+  Mib size = 0;       // all that it is to hold there, as far as the device has that much
+  Mib least = 0;      // what it cannot do without
+  Mib spare = 0;      // more, if there is room
+  Mib contexts = 0;   // the part of `size` that is for them
+  bool is_for_allocation = false;
+};
+
+struct Reply {
+  Decision decision = Decision::grant;
+  Positions positions;             // one for each wish
+  bool must_give_way = false;      // it is in a deadlock, and is the one to end it
+  bool is_behind_own_run = false;  // a test of its own run is in its way
+};
+
+class Claimant {
+ public:
+  Claimant(const Machine& machine, Claim claim);
+
+  // Gets all the wishes, or posts them as what it waits for.
+  Reply ask(const std::vector<Wish>& wishes, bool despite_outsiders = false);
+  // Whether to ask again.
+  bool has_news() const;
+  void stop_waiting();
+  // Holds no more than these, by position.
+  void shrink_to(const std::vector<Mib>& sizes);
+  // Tells others what it has on each device, and learns what they have.
+  void refresh(const std::vector<Mib>& used);
+  // To be called every `Claimant::tick` seconds.
+  void restore();
+  static constexpr double tick = 0.05;
+
+  // Changes to it are posted with the next call.
+  Claim& claim() { return claim_; }
+  Mib held(Position position) const;
+  // As of the last call: the other claims that hold some of the device.
+  std::vector<Claim> neighbours(Position position) const;
+  // What the test could have of the device with no other test there, and what of that it holds.
+  // `own` is its own count, for where the driver cannot tell.
+  std::pair<Mib, Mib> capacity_and_use(Position position, Mib own);
+
+  void hand_down() const;
+  // Ends the claim; or with `survivors`, leaves it to them.
+  void release(const std::vector<int>& survivors = {});
+
+ private:
+  struct Look {
+    CardUse use;
+    double time = 0;
+    bool is_exact = false;
+  };
+  using Readings = std::map<Position, CardReading>;
+
+  // Runs `work` under the ledger's lock, with `others_` and `looks_` fresh, and posts the claim.
+  void transact(const Readings& readings, const std::function<void()>& work);
+  void fall_back(const std::string& problem);
+  Readings read_cards(const std::vector<Wish>& wishes, bool exactly) const;
+  Claim::Part& part(Position position);
+  Room room(Position position, bool despite_outsiders) const;
+  Mib load(Position position) const;
+  Decision judge(Position position, Mib size, Mib least, bool despite_outsiders) const;
+  Reply decide(const std::vector<Wish>& wishes, bool despite_outsiders);
+  void take(const std::vector<Wish>& wishes, const Positions& positions);
+  std::string describe_wait(Position position, Mib size) const;
+
+  const Machine& machine_;
+  Claim claim_;
+  std::unique_ptr<Ledger> ledger_;
+  bool is_private_ = false;
+  std::vector<Claim> others_;  // without those that were left behind
+  std::map<Position, Look> looks_;
+  std::map<Position, Mib> steady_outsiders_;
+  std::string stamp_;
+  double asked_at_ = 0;
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,41 @@
+// Puts the allocation counter (src/counter/) between a test and the driver.
+#pragma once
+
+#include <string>
+
+#include "counter/block.hpp"
+#include "model/device.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+
+// Makes `folder`, in which libcuda.so.1 is the counter. Returns false if allocations cannot be
+// counted on this machine.
+bool prepare_counter(const std::string& folder, const Inventory& inventory,
+                     const Settings& settings);
+
+// LD_LIBRARY_PATH with the counter's `folder` just before the driver. Nothing if that path leads
+// to another driver, which the test then keeps.
+std::optional<std::string> path_with_counter(const std::string& folder);
+
+class CounterLink {
+ public:
+  // Sets the environment that the test will inherit. `folder` is empty for no counter.
+  CounterLink(const std::string& folder, const std::vector<Device>& devices);
+  CounterLink(const CounterLink&) = delete;
+  CounterLink& operator=(const CounterLink&) = delete;
+  ~CounterLink();
+
+  // Null if this test's allocations are not counted. Its devices are `devices`, in order.
+  CounterBlock* block() const { return block_; }
+  // The entries of processes that have started CUDA, and have not been found dead.
+  std::vector<CounterBlock::Process*> processes() const;
+  // Takes off what dead processes held.
+  void forget_the_dead() const;
+
+ private:
+  Descriptor memory_;
+  CounterBlock* block_ = nullptr;
+};
+
+}  // namespace gpuguard

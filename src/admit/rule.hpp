@@ -1,0 +1,45 @@
+// The rule for granting and growing claims, as pure functions of the ledger.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/claim.hpp"
+
+namespace gpuguard {
+
+// One device at this moment.
+struct Room {
+  Mib total = 0;
+  Mib outsiders = 0;  // held by programs that have no claim, or kept for what tests left behind
+  Mib overrun = 0;    // held by tests beyond what their claims say
+  int most_clients = 0;
+  bool is_taken = false;  // exclusive mode, and an outsider has it
+
+  Mib capacity() const { return total - outsiders; }
+};
+
+// From best to worst.
+enum class Decision { grant, behind_claims, behind_outsiders };
+
+// Whether `mine` may now have what `part`, one of its own, wants. `least` is what it cannot do
+// without: with no other claim in its way it gets its wish if that much is there. `others` has no
+// claim that `is_left`. `now` is in seconds since 1970.
+//
+// A claim that holds nothing is a newcomer. It leaves room for every holder that waits, and for
+// earlier newcomers, so a small test overtakes a large one only where both fit. It is granted all
+// its parts at once or none.
+Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
+                     const std::vector<Claim>& others, const Room& room, double now);
+
+// Whether a test that has not started may take its cores, of the `cores` that its run has.
+bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores);
+
+// The holder that must give way because some would wait for each other for ever; null if there is
+// none. It is the youngest that may be stopped, or if none may, the youngest. `capacities` is by
+// device, and one that is missing is taken to have room.
+const Claim* choose_victim(const std::vector<Claim>& claims,
+                           const std::map<std::string, Mib>& capacities);
+
+}  // namespace gpuguard

@@ -1,0 +1,116 @@
+#include "ctest/ending.hpp"
+
+#include <fcntl.h>
+
+#include "exec/child.hpp"
+#include "exec/journal.hpp"
+
+namespace gpuguard {
+namespace {
+
+constexpr double silent_wait = 10;
+
+std::string measurement_tag(const char* type, const char* name, const std::string& value) {
+  return std::string("<CTestMeasurement type=\"") + type + "\" name=\"" + name + "\">" + value +
+         "</CTestMeasurement>";
+}
+
+[[noreturn]] void fail_strictly(const Refusal& finding) {
+  fail_test(finding.id + ": " + finding.reason + ". GPUGUARD_STRICT makes this a failure.");
+}
+
+}  // namespace
+
+void TestObserver::begin() {
+  tracker_ = VerdictTracker(ticket_.criteria);
+  limit_patterns_ = patterns_in(ticket_.clock.match);
+  new_limit_.reset();
+}
+
+void TestObserver::hear(std::string_view output) {
+  tracker_.feed(output);
+  // CTest looks for a TIMEOUT_AFTER_MATCH after each line.
+  while (!limit_patterns_.empty() && !output.empty()) {
+    const std::string_view line =
+        output.substr(0, std::min(output.find('\n'), output.size() - 1) + 1);
+    output.remove_prefix(line.size());
+    for (Pattern& pattern : limit_patterns_) pattern.feed(line);
+    if (line.back() != '\n' || !any_found(limit_patterns_)) continue;
+    limit_patterns_.clear();
+    new_limit_ = std::max(ticket_.clock.seconds_after_match, 0.001);
+  }
+}
+
+// To ctest's own error stream. In a plain file, ctest's next line would overwrite it.
+void TestObserver::hear_of_wait(double seconds, const std::string& reason) {
+  if (seconds < silent_wait || std::exchange(has_told_of_wait_, true)) return;
+  const std::string stream = "/proc/" + std::to_string(run_.owner) + "/fd/2";
+  if (is_file(stream) || run_.settings.ignores("gpu-busy")) return;
+  const SignalsBlocked blocked;
+  const Descriptor terminal(open(stream.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  write_all(terminal.get(),
+            printable("gpuguard: gpu-busy: " + ticket_.job.name + " is waiting: " + reason) + "\n");
+}
+
+bool TestObserver::say(std::string text, int status) {
+  if (text.empty()) return true;
+  if (is_in_line_) text.insert(0, "\n");
+  if (!tracker_.tolerates(text, status)) return false;
+  tracker_.feed(text);
+  is_in_line_ = false;
+  return write_all(STDOUT_FILENO, text);
+}
+
+std::string TestObserver::dashboard_text(const Outcome& outcome) const {
+  if (!run_.settings.is_on("DASHBOARD", false)) return "";
+  std::string text;
+  // CTest takes the tags out of the output, which is all that a JUnit file has.
+  if (outcome.peak) {
+    const std::string peak = std::to_string(*outcome.peak);
+    text += "gpuguard: gpu-peak: " + peak + " MiB" +
+            measurement_tag("numeric/integer", "GPU peak memory (MiB)", peak) + "\n";
+  }
+  if (!outcome.cause.empty())
+    text += measurement_tag("text/string", "GpuGuard cause", outcome.cause) + "\n";
+  return text;
+}
+
+void TestObserver::end_as(const Outcome& outcome) {
+  const bool is_timeout = outcome.ending == Outcome::Ending::out_of_time;
+  is_in_line_ = outcome.ends_in_line;
+  if (!is_timeout) outcome.output.copy_to(STDOUT_FILENO);
+  const bool is_said = is_timeout || say(outcome.explanation, outcome.status);
+  for (const Explanation& finding : outcome.findings) {
+    // The summary has a better line for a victim.
+    if (is_one_of(finding.id, {"no-cause-found", "gpu-mps-victim"})) continue;
+    const std::string whole = trim(finding.str().substr(("gpuguard: " + finding.id + ":").size()));
+    note(run_, {finding.id, ticket_.job.name, is_said ? finding.cause : whole});
+  }
+  if (is_timeout) {
+    report_timeout(ticket_.clock, run_, outcome, outcome.explanation + dashboard_text(outcome));
+    fail_test("the test ran out of time");
+  }
+  if (outcome.ending == Outcome::Ending::refused) {
+    if (is_in_line_) write_all(STDOUT_FILENO, "\n");
+    refuse_test(ticket_.job.name, run_, outcome.refusal);
+  }
+  say(dashboard_text(outcome), outcome.status);
+  if (outcome.strict_failure) fail_strictly(*outcome.strict_failure);
+  end_like(outcome.status);
+}
+
+void refuse_test(const std::string& test, const Run& run, const Refusal& refusal) {
+  if (refusal.id == "gpu-busy") fail_test(refusal.id + ": " + refusal.reason);
+  if (run.settings.is_strict(refusal.id)) fail_strictly(refusal);
+  note(run, {refusal.id, test, skip_marker + refusal.reason});
+  write_all(STDOUT_FILENO, "gpuguard: " + refusal.id + ": " + skip_marker + refusal.reason + "\n");
+  _exit(1);
+}
+
+void fail_test(const std::string& message) {
+  write_all(STDERR_FILENO, "gpuguard: " + message + "\n");
+  raise(SIGKILL);
+  _exit(1);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,47 @@
+// How a launcher ends, so that CTest gives the test's own verdict.
+#pragma once
+
+#include "ctest/ticket.hpp"
+
+namespace gpuguard {
+
+// Follows an attempt's output as CTest would.
+class TestObserver : public Observer {
+ public:
+  TestObserver(const Ticket& ticket, const Run& run)
+      : ticket_(ticket), run_(run), tracker_(ticket.criteria) {}
+
+  void begin() override;
+  void hear(std::string_view output) override;
+  Verdict verdict(int status) const override { return tracker_.verdict(status); }
+  bool may_yet_pass(int status) const override { return tracker_.may_yet_pass(status); }
+  bool has_lasting_output() const override { return tracker_.is_decided(); }
+  std::optional<double> take_new_limit() override {
+    return std::exchange(new_limit_, std::nullopt);
+  }
+  void hear_of_wait(double seconds, const std::string& reason) override;
+
+  // Prints the test's output and why it failed, unless that could change its verdict; the summary
+  // then has it.
+  [[noreturn]] void end_as(const Outcome& outcome);
+
+ private:
+  bool say(std::string text, int status);
+  std::string dashboard_text(const Outcome& outcome) const;
+
+  const Ticket& ticket_;
+  const Run& run_;
+  VerdictTracker tracker_;
+  std::vector<Pattern> limit_patterns_;
+  std::optional<double> new_limit_;
+  bool has_told_of_wait_ = false;
+  bool is_in_line_ = false;
+};
+
+// Has CTest skip the test, or fails it in strict mode.
+[[noreturn]] void refuse_test(const std::string& test, const Run& run, const Refusal& refusal);
+
+// Prints "gpuguard: <message>" and dies by a signal. An exit code would pass a WILL_FAIL test.
+[[noreturn]] void fail_test(const std::string& message);
+
+}  // namespace gpuguard

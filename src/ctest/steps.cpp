@@ -1,0 +1,122 @@
+#include "ctest/steps.hpp"
+
+#include <algorithm>
+
+#include "gpu/slurm_allocation.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+struct JobShape {
+  bool is_job = false;
+  bool is_known = false;
+  bool manages_gpus = true;
+  int nodes = 0;
+  int gpus = 0;
+  int fewest = INT32_MAX;  // GPUs on one node
+  int most = 0;
+};
+
+JobShape shape_of(const Allocation& allocation) {
+  JobShape job{!allocation.job.empty(), !allocation.groups.empty(), allocation.manages_gpus};
+  for (const NodeGroup& group : allocation.groups) {
+    const auto nodes = static_cast<int>(expand_host_list(group.nodes).size());
+    job.nodes += nodes;
+    job.gpus += nodes * group.gpus;
+    job.fewest = std::min(job.fewest, group.gpus);
+    job.most = std::max(job.most, group.gpus);
+  }
+  if (!job.is_known)
+    job.nodes =
+        static_cast<int>(to_integer(environment("SLURM_JOB_NUM_NODES").value_or("")).value_or(1));
+  return job;
+}
+
+// Steps that overlap are all given a node's first GPUs. So they overlap only where there is no
+// other to give; elsewhere each takes just what it asks for, and Slurm spreads them.
+std::string choose_sharing(const Needs& needs, const Srun& srun, const JobShape& job) {
+  if (!job.is_job || srun.has({"overlap", "exact", "exclusive", "whole", "oversubscribe"}))
+    return "";
+  // The step that ctest itself runs in, unlike a batch script, holds what it was given.
+  const auto own_step = to_integer(environment("SLURM_STEP_ID").value_or(""));
+  const bool is_in_step = own_step && *own_step < 0xfffffff0;
+  return needs.gpu && job.most > 1 && !is_in_step ? "SLURM_EXACT" : "SLURM_OVERLAP";
+}
+
+// srun reads options from variables too, and a test may set those for itself.
+void add_own_variables(const Test& test, Srun& srun) {
+  for (const char* name :
+       {"GRES", "GPUS", "GPUS_PER_NODE", "GPUS_PER_TASK", "GPUS_PER_SOCKET", "NTASKS_PER_GPU",
+        "GPU_BIND", "TRES_PER_TASK", "OVERLAP", "EXACT", "EXCLUSIVE", "WHOLE"}) {
+    std::string option = lower(name);
+    std::replace(option.begin(), option.end(), '_', '-');
+    if (const auto value = test.own_environment(std::string("SLURM_") + name))
+      srun.options.emplace(option, *value);
+  }
+}
+
+void request_gpus(const Srun& srun, const JobShape& job, Test& test, StepRequest& request) {
+  const Needs& needs = test.needs;
+  const auto given = [&](const char* name) {
+    return srun.options.count(name) ? srun.options.at(name) : "";
+  };
+  // A job's own --gpus and --gpus-per-node reach srun as variables, and are not about this step.
+  const bool is_users =
+      !(given("gpus") + given("gpus-per-node")).empty() ||
+      contains(given("tres-per-task"), "gpu") ||
+      srun.has({"gres", "gpus-per-task", "gpus-per-socket", "ntasks-per-gpu", "gpu-bind"});
+  if (!job.manages_gpus || is_users) return;
+  // A step that asks for nothing has all of the job's GPUs, as it would unguarded.
+  if (job.is_job && !needs.declared) return;
+  // Unless it is told otherwise, srun spreads the ranks over all nodes of the job.
+  const auto stated = to_integer(given("nodes").substr(0, given("nodes").find('-')));
+  const auto nodes =
+      static_cast<int>(std::clamp<std::int64_t>(stated.value_or(job.nodes), 1, needs.ranks));
+  const int each = (needs.gpus + nodes - 1) / nodes;
+  const bool is_short = job.is_known && (each > job.most || needs.gpus > job.gpus);
+  if (is_short && needs.declared) {
+    test.refusal =
+        Refusal{"gpu-not-found",
+                "needs " + count_of(needs.gpus, "GPU") + " on " + count_of(nodes, "node") +
+                    ", and its Slurm job has " +
+                    (job.most == 0 ? "none" : "at most " + std::to_string(job.most) + " on each")};
+  } else if (!is_short && each <= job.fewest) {
+    request.gpus_per_node = each;
+  }
+}
+
+}  // namespace
+
+void plan_steps(TestList& list, const Invocation& invocation, const Run& run, Notices& notices) {
+  std::optional<JobShape> job;
+  for (Test& test : list.tests) {
+    std::optional<Srun> srun = test.command.srun;
+    if (!srun) continue;
+    add_own_variables(test, *srun);
+    if (!job)
+      job = shape_of(invocation.lists_only ? Allocation()
+                                           : read_allocation(run.settings.probe_timeout()));
+    Needs& needs = test.needs;
+    needs.gpu &= needs.declared || !needs.budget || !needs.budget->is_none();
+    StepRequest request;
+    if (needs.gpu && (!srun->program || srun->is_argument)) {
+      // Outside a job it would otherwise have no GPU.
+      if (srun->program && !job->is_job) request_gpus(*srun, *job, test, request);
+      test.runs_serially = true;
+      notices.push_back(
+          {"gpu-one-at-a-time", test.name,
+           "srun starts several programs, or is inside a shell command or another program's "
+           "arguments, so nothing can be claimed on its nodes"});
+    } else {
+      if (srun->program && invocation.jobs > 1)
+        request.sharing = choose_sharing(needs, *srun, *job);
+      if (needs.gpu) request_gpus(*srun, *job, test, request);
+      request.claims_on_nodes = needs.gpu;
+    }
+    test.step = request;
+    needs.gpu = false;
+  }
+}
+
+}  // namespace gpuguard

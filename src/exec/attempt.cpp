@@ -1,0 +1,329 @@
+#include "exec/attempt.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "diagnose/scanner.hpp"
+#include "exec/child.hpp"
+#include "exec/failure.hpp"
+#include "exec/journal.hpp"
+#include "exec/mpi.hpp"
+#include "exec/slurm/step.hpp"
+#include "util/processes.hpp"
+
+namespace gpuguard {
+namespace {
+
+using Ending = Outcome::Ending;
+
+constexpr size_t output_kept = 2048;
+
+class Attempt {
+ public:
+  Attempt(const Assignment& assignment, GpuMonitor& monitor, Conditions conditions)
+      : assignment_(assignment),
+        job_(assignment.job),
+        run_(assignment.run),
+        observer_(assignment.observer),
+        limit_(job_.limits.seconds),
+        relay_(job_.holds_output, [this](std::string_view output) { hear(output); }) {
+    observer_.begin();
+    set_environment(words(run_.defaults, "\n"), false);
+    prepare_mpi_launcher(assignment.command, run_);
+    if (!job_.placement.visible.empty())
+      gpu_ = std::make_unique<GpuUse>(job_, assignment.command, run_, monitor, conditions);
+    if (job_.step) step_ = std::make_unique<Step>(job_, run_);
+  }
+
+  Outcome operator()() {
+    if (!await_room()) return std::move(outcome_);
+    start_command();
+    if (!await_step()) return std::move(outcome_);
+    start_clock();
+    while (!is_over())
+      watch_for(std::min(time_left(), watchdog_->next_check() - monotonic_seconds()));
+    finish();
+    return std::move(outcome_);
+  }
+
+ private:
+  Record event(const char* kind) const { return test_event(kind, job_.name, getpid()); }
+
+  void hear(std::string_view output) {
+    observer_.hear(output);
+    scanner_.feed(output);
+    output_size_ += static_cast<std::int64_t>(output.size());
+    tail_ += output.substr(output.size() - std::min(output.size(), output_kept));
+    tail_.erase(0, tail_.size() - std::min(tail_.size(), output_kept));
+  }
+
+  void refuse(Refusal refusal) {
+    outcome_.ending = Ending::refused;
+    outcome_.refusal = std::move(refusal);
+  }
+
+  void follow_wait() {
+    Admission& admission = gpu_->admission();
+    if (!admission.is_waiting()) return waiting_since_.reset();
+    if (!waiting_since_) {
+      waiting_since_ = monotonic_seconds();
+      note_event(run_, event("wait").set("reason", admission.wait_reason()));
+    }
+    const double seconds = monotonic_seconds() - *waiting_since_;
+    observer_.hear_of_wait(seconds, admission.wait_reason());
+    if (!admission.has_waited_too_long()) return;
+    refuse({"gpu-busy", std::string(child_ ? "the test was ended" : "the test never started") +
+                            ": after " + fixed(seconds, 1) + " s of waiting, " +
+                            admission.wait_reason()});
+  }
+
+  bool await_room() {
+    while (gpu_ && !gpu_->try_to_start()) {
+      follow_wait();
+      if (outcome_.ending == Ending::refused) return false;
+      sleep_seconds(0.005);
+    }
+    waiting_since_.reset();
+    return true;
+  }
+
+  void start_command() {
+    const Command& command = assignment_.command;
+    const Needs& needs = job_.needs;
+    const bool deals_ranks = job_.placement.binding == Placement::Binding::narrow &&
+                             needs.gpus > 1 && needs.ranks >= needs.gpus;
+    Strings words = step_  ? step_->command_for(command)
+                    : gpu_ ? with_rank_step(command, run_, deals_ranks)
+                           : command.words;
+    words.insert(words.begin(), assignment_.wrapper.begin(), assignment_.wrapper.end());
+    child_ = std::make_unique<Child>(words, relay_, [&] {
+      if (gpu_) gpu_->admission().claimant().hand_down();
+    });
+  }
+
+  // The ranks that srun starts wait on their nodes.
+  bool await_step() {
+    if (!step_) return true;
+    const double start = monotonic_seconds();
+    while (!child_->status() && step_->is_waiting()) {
+      watch_for(std::clamp(step_waited_ / 10, 0.01, 0.1));
+      step_waited_ = monotonic_seconds() - start;
+      observer_.hear_of_wait(step_waited_,
+                             "its job step waits for Slurm, or for memory on its nodes");
+      if (job_.limits.is_clock_foreign && step_waited_ > job_.limits.wait)
+        step_->give_up("the test never started: it waited " + fixed(step_waited_, 1) +
+                       " s for Slurm, or for memory on its nodes");
+    }
+    const std::optional<Refusal> refusal = step_->refusal();
+    if (!refusal) return true;
+    Step::cancel();
+    step_->finish(false);
+    refuse(*refusal);
+    return false;
+  }
+
+  void start_clock() {
+    Record entry =
+        event("start").set("ranks", job_.needs.ranks).set_seconds("waited", step_waited_);
+    if (gpu_) gpu_->describe_claim(entry);
+    note_event(run_, entry);
+    started_at_ = monotonic_seconds();
+    limit_from_ = unpaused_time();
+    const double patience = run_.settings.ignores("test-hung") ? 0 : run_.settings.hang_timeout();
+    watchdog_ = std::make_unique<Watchdog>(limit_, patience, run_.search_path, [&](double seconds) {
+      for (const double end = monotonic_seconds() + seconds; monotonic_seconds() < end;)
+        watch_for(end - monotonic_seconds());
+    });
+  }
+
+  // It stands still while the test waits for memory.
+  double unpaused_time() const {
+    return monotonic_seconds() - (gpu_ ? gpu_->admission().waited() : 0);
+  }
+
+  double time_left() const {
+    return limit_ > 0 ? limit_from_ + limit_ - unpaused_time() : HUGE_VAL;
+  }
+
+  void end_contexts() const {
+    if (gpu_) gpu_->mps().end_contexts();
+  }
+
+  void watch_for(double seconds) {
+    child_->wait(std::min({seconds, gpu_ ? gpu_->patience() : HUGE_VAL, 3600.0}),
+                 [&](bool has_arrived) {
+                   if (!has_arrived) end_contexts();
+                   if (gpu_ && !(has_arrived && job_.is_interactive))
+                     gpu_->admission().turn_down_requests();
+                 });
+    if (gpu_ && (!child_->status() || relay_.is_open())) {
+      gpu_->attend();
+      follow_wait();
+    }
+    if (const auto limit = observer_.take_new_limit()) {
+      limit_ = *limit;
+      limit_from_ = unpaused_time();
+    }
+    pauses_ += waiting_since_.has_value();
+    if (watchdog_) {
+      watchdog_->note_progress(output_size_ + child_->resumptions() + pauses_ +
+                               (gpu_ ? gpu_->finished_calls() : 0));
+    }
+  }
+
+  bool is_voided_by(const std::optional<Evidence>& evidence) {
+    if (!evidence || !job_.may_rerun || child_->was_interrupted() ||
+        (!job_.holds_output && observer_.has_lasting_output()))
+      return false;
+    outcome_.ending = Ending::voided;
+    outcome_.evidence = *evidence;
+    return true;
+  }
+
+  bool has_failed(int status) const {
+    return observer_.verdict(status) == Verdict::failed &&
+           !(relay_.is_open() && observer_.may_yet_pass(status));
+  }
+
+  // A test that passes may mean to leave a server behind; one that fails leaves only strays. A rank
+  // whose MPI launcher has gone is a stray in any case.
+  bool has_strays(int status) const {
+    if (!gpu_ || job_.is_interactive || !Child::has_survivors()) return false;
+    if (has_failed(status)) return true;
+    const std::vector<int> survivors = descendants_of(getpid());
+    return !job_.leaves_servers && std::any_of(survivors.begin(), survivors.end(), [](int pid) {
+      return parent_of(pid) == getpid() && mpi_rank_of(pid);
+    });
+  }
+
+  // A test has ended when its output has: a verdict rests on that too, and a limit still applies.
+  // Only strays are not waited for, beyond a moment for the like of a `tee` to finish.
+  bool has_ended() {
+    const std::optional<int> status = child_->status();
+    if (!status) return false;
+    if (!relay_.is_open() || job_.is_interactive || child_->was_interrupted()) return true;
+    if (!exited_at_) exited_at_ = monotonic_seconds();
+    return monotonic_seconds() > *exited_at_ + 1 && (has_failed(*status) || limit_ == 0) &&
+           has_strays(*status);
+  }
+
+  bool is_over() {
+    if (outcome_.ending == Ending::refused || has_ended()) return true;
+    if (gpu_ && is_voided_by(gpu_->evidence())) return true;
+    if (gpu_ && gpu_->admission().must_stop()) gpu_->admission().turn_down_requests();
+    if (time_left() <= 0) {
+      if (gpu_ && watchdog_->is_making_progress(limit_) &&
+          is_voided_by(gpu_->evidence_of_slowing()))
+        return true;
+      outcome_.ending = Ending::out_of_time;
+      outcome_.seconds = limit_;
+      if (!run_.settings.ignores("test-hung")) hang_ = watchdog_->examine_at_limit(limit_);
+      return true;
+    }
+    if (auto hang = watchdog_->check(); hang && !child_->status()) {
+      outcome_.ending = Ending::hung;
+      hang_ = std::move(hang);
+    }
+    return hang_.has_value();
+  }
+
+  // Job steps and MPS clients must be ended in their own way.
+  void end_command() {
+    if (outcome_.ending == Ending::out_of_time && job_.limits.signal != 0) {
+      child_->send(job_.limits.signal);
+      const double end = monotonic_seconds() + job_.limits.grace;
+      while (!child_->status() && monotonic_seconds() < end) watch_for(end - monotonic_seconds());
+    }
+    if (step_) Step::cancel();
+    end_contexts();
+    Child::end_survivors();
+    relay_.pump();
+  }
+
+  void finish() {
+    const bool has_exited = outcome_.ending == Ending::by_itself;
+    outcome_.status = has_exited ? child_->status().value_or(0) : SIGKILL;
+    const bool is_failure = !has_exited || has_failed(outcome_.status);
+    Verdict verdict = has_exited ? observer_.verdict(outcome_.status) : Verdict::failed;
+    const Clues& clues = scanner_.finish();
+    const bool may_be_void =
+        outcome_.ending != Ending::voided && outcome_.ending != Ending::refused;
+    if (gpu_ && may_be_void) is_voided_by(gpu_->evidence_at_end(verdict != Verdict::failed, clues));
+    const bool is_void = outcome_.ending == Ending::voided;
+    if (is_failure && !is_void && outcome_.ending != Ending::refused && !child_->was_interrupted())
+      explain_failure(assignment_, gpu_.get(), clues, hang_, outcome_);
+
+    const bool must_end = outcome_.ending != Ending::by_itself || has_strays(outcome_.status);
+    if (must_end) end_command();
+    if (gpu_) {
+      outcome_.peak = gpu_->peak();
+      const std::string excess = gpu_->record(is_void ? std::nullopt : std::optional(verdict));
+      if (!excess.empty() && run_.settings.is_strict("gpu-over-budget") &&
+          WIFEXITED(outcome_.status)) {
+        outcome_.strict_failure = Refusal{"gpu-over-budget", "the test " + excess};
+        verdict = Verdict::failed;
+      }
+    }
+    note_end(verdict);
+    if (gpu_)
+      gpu_->release(must_end,
+                    Child::has_survivors() ? descendants_of(getpid()) : std::vector<int>());
+    outcome_.output = relay_.release();
+    outcome_.ends_in_line = !tail_.empty() && tail_.back() != '\n';
+    if (job_.is_interactive) relay_.hand_over();
+  }
+
+  void note_end(Verdict verdict) {
+    const Ending ending = outcome_.ending;
+    const std::string word = ending == Ending::voided        ? "void"
+                             : ending == Ending::out_of_time ? "timeout"
+                             : ending == Ending::hung        ? "hung"
+                             : verdict == Verdict::passed    ? "passed"
+                             : verdict == Verdict::skipped   ? "skipped"
+                                                             : "failed";
+    Record entry = event("end").set("status", outcome_.status).set("verdict", word);
+    entry.set("succeeded", word == "passed")
+        .set_seconds("seconds", monotonic_seconds() - started_at_);
+    if (gpu_) gpu_->describe_end(entry);
+    if (step_) entry.set("peak", step_->finish(word == "passed"));
+    if (word != "passed" && word != "skipped") {
+      entry.set("cause", ending == Ending::refused ? outcome_.refusal.id : outcome_.cause);
+      entry.set("explanation", outcome_.explanation.substr(0, 16384));
+      entry.set("output", tail_).set("evidence", outcome_.evidence.text);
+    }
+    note_event(run_, entry);
+  }
+
+  const EnvironmentScope environment_;
+  const Assignment& assignment_;
+  const Job& job_;
+  const Run& run_;
+  Observer& observer_;
+  double limit_;
+  Relay relay_;
+  std::unique_ptr<GpuUse> gpu_;
+  std::unique_ptr<Step> step_;
+  std::unique_ptr<Child> child_;
+  std::unique_ptr<Watchdog> watchdog_;
+  Scanner scanner_;
+
+  double started_at_ = 0;
+  double limit_from_ = 0;
+  double step_waited_ = 0;
+  std::optional<double> waiting_since_;
+  std::optional<double> exited_at_;
+  std::int64_t output_size_ = 0;
+  std::int64_t pauses_ = 0;
+  std::string tail_;
+  std::optional<Hang> hang_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome run_attempt(const Assignment& assignment, GpuMonitor& monitor, Conditions conditions) {
+  return Attempt(assignment, monitor, conditions)();
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,127 @@
+#include "exec/child.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "diagnose/hang/stack.hpp"
+#include "util/error.hpp"
+#include "util/processes.hpp"
+
+namespace gpuguard {
+
+Child::Child(const Strings& command, Relay& relay, const std::function<void()>& prepare)
+    : relay_(relay) {
+  sigset_t watched;
+  sigemptyset(&watched);
+  for (const int signal :
+       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGURG, SIGPIPE, SIGCONT}) {
+    sigaddset(&watched, signal);
+  }
+  sigprocmask(SIG_BLOCK, &watched, &original_mask_);
+  on_child_ = std::signal(SIGCHLD, SIG_DFL);
+  signals_ = Descriptor(signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK));
+  // Ranks whose parent dies stay our descendants, where they can be found and ended.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+  int ends[2] = {-1, -1};
+  const bool is_ready = signals_ && pipe2(ends, O_CLOEXEC) == 0;
+  const Descriptor failure(ends[0]);
+  Descriptor reporter(ends[1]);
+  const pid_t launcher = getpid();
+  pid_ = is_ready ? fork() : -1;
+  if (pid_ < 0) throw system_error("cannot start " + command[0]);
+  if (pid_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != launcher) _exit(1);
+    std::signal(SIGCHLD, on_child_);
+    sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+    relay_.connect_test();
+    prepare();
+    execute(command);
+    write_all(reporter.get(), system_error("cannot start " + command[0]).what());
+    _exit(127);
+  }
+  relay_.connect_launcher();
+  reporter = Descriptor();
+  if (const std::string problem = read_all(failure.get()); !problem.empty()) throw Error(problem);
+}
+
+Child::~Child() {
+  std::signal(SIGCHLD, on_child_);
+  sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+void Child::send(int signal) const {
+  if (!status_) kill(pid_, signal);
+}
+
+void Child::wait(double seconds, const std::function<void(bool)>& on_interrupt) {
+  std::vector<pollfd> watched = {{signals_.get(), POLLIN, 0}};
+  relay_.add_to(watched);
+  poll(watched.data(), watched.size(), static_cast<int>(std::ceil(std::max(seconds, 0.0) * 1000)));
+  signalfd_siginfo info{};
+  while (read(signals_.get(), &info, sizeof info) == sizeof info) {
+    const auto signal = static_cast<int>(info.ssi_signo);
+    resumptions_ += signal == SIGCONT;
+    if (signal == SIGCHLD || signal == SIGURG || signal == SIGPIPE || signal == SIGCONT) continue;
+    // The terminal, and a command that signals its own group, have reached the command already.
+    const bool is_own = static_cast<pid_t>(info.ssi_pid) == pid_;
+    const bool has_arrived = info.ssi_code > 0 || is_own;
+    if (signal != SIGUSR1 && signal != SIGUSR2 && !is_own) {
+      was_interrupted_ = true;
+      on_interrupt(has_arrived);
+    }
+    if (!has_arrived) send(signal);
+  }
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    if (WIFSTOPPED(status)) {
+      resume_traced(pid, status >> 8);
+    } else if (pid == pid_) {
+      status_ = status;
+    }
+  }
+  relay_.pump();
+}
+
+bool Child::has_survivors() {
+  siginfo_t info{};
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+void Child::end_survivors() {
+  // Orphans become our children, so with no child left there is no survivor.
+  for (const double deadline = monotonic_seconds() + 10; monotonic_seconds() < deadline;) {
+    const pid_t ended = waitpid(-1, nullptr, WNOHANG);
+    if (ended < 0) return;
+    if (ended > 0) continue;
+    for (const int pid : descendants_of(getpid())) kill(pid, SIGKILL);
+    sleep_seconds(0.002);
+  }
+}
+
+void end_like(int status) {
+  if (!WIFSIGNALED(status)) _exit(WEXITSTATUS(status));
+  // The test's core file must not be overwritten by ours.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_DUMPABLE, 0);
+  const int signal = WTERMSIG(status);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  std::signal(signal, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  raise(signal);
+  _exit(128 + signal);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,182 @@
+// What an attempt's GPUs tell of it: whether it is void, why it failed, and how large it is.
+#include <algorithm>
+
+#include "admit/measurements.hpp"
+#include "exec/gpu_use.hpp"
+#include "exec/journal.hpp"
+#include "schedule/placement.hpp"
+
+namespace gpuguard {
+namespace {
+
+constexpr int dynamic_parallelism_under_mps = 811;
+
+Evidence mps_evidence(const std::string& text) { return {true, "under MPS, " + text}; }
+
+}  // namespace
+
+bool GpuUse::has_had_company() const {
+  const Usage& usage = admission_.usage();
+  for (Position i = 0; i < run_.devices.size(); ++i) {
+    const bool is_used = usage.peak(i, 1) > 0 || (i == given_[0] && !has_used_gpu());
+    if (is_used && usage.has_had_company(i)) return true;
+  }
+  return false;
+}
+
+bool GpuUse::is_mps_culprit() const {
+  const std::vector<std::int64_t> own = admission_.usage().processes();
+  if (mps_faults_.empty()) return counter_.block() && counter_.block()->fault != 0;
+  return std::find_first_of(mps_faults_.begin(), mps_faults_.end(), own.begin(), own.end()) !=
+         mps_faults_.end();
+}
+
+std::optional<Evidence> GpuUse::evidence() const {
+  if (admission_.must_stop())
+    return Evidence{false, "every test on its GPU was waiting for more memory, and it gave way"};
+  if (was_starved_by_tests_)
+    return Evidence{false, "the driver refused it memory while other tests held some"};
+  const bool was_moved = job_.placement.binding == Placement::Binding::rotate &&
+                         !are_alike(run_.devices[given_[0]], run_.devices[job_.placement.home]);
+  if (was_moved && (admission_.has_outgrown() || shortage_))
+    return Evidence{false, "it outgrew the size by which it was given another kind of GPU"};
+  if (!mps_.is_private()) return std::nullopt;
+  if (const int error = counter_.block() ? counter_.block()->mps_error.load() : 0)
+    return mps_evidence("the driver gave it error " + std::to_string(error));
+  if (!mps_faults_.empty() && has_used_gpu())
+    return mps_evidence(is_mps_culprit() ? "it had a GPU fault" : "another client had a GPU fault");
+  return std::nullopt;
+}
+
+std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& clues) {
+  const Usage& usage = admission_.usage();
+  mps_faults_ = mps_.faults();
+  if (auto found = evidence()) return found;
+  const bool is_unseen = usage.processes().empty() || usage.has_uncounted() || !counter_.block();
+  if (mps_.is_private()) {
+    // The server's log may lag, and a test may have failed before it could be seen.
+    if (counter_.block() && counter_.block()->fault != 0) return mps_evidence("it had a GPU fault");
+    if (!mps_faults_.empty() && !has_passed && !counter_.block())
+      return mps_evidence("another client had a GPU fault");
+    if (is_unseen && clues.has(Clue::mps_refusal))
+      return mps_evidence("it printed an error that only MPS gives");
+  }
+
+  const bool has_printed = clues.has(Clue::gpu_memory) || clues.is_excused(Clue::gpu_memory) ||
+                           (clues.has(Clue::some_memory) && has_used_gpu());
+  if (!is_unseen || (!has_printed && (has_passed || !has_used_gpu()))) return std::nullopt;
+  if (run_.devices[given_[0]].source == Source::described) return std::nullopt;
+  admission_.sample();
+  if (!has_had_company()) return std::nullopt;
+  if (has_printed) {
+    return Evidence{false, "it printed an out-of-memory error while other tests were on its GPU"};
+  }
+  const CardState card = history_.worst(fullest(), proven_peak());
+  if (!card.free || *card.free > std::max(card.context, card.total / 10)) return std::nullopt;
+  return Evidence{false, "it failed on a full GPU that it shared with other tests"};
+}
+
+std::optional<Evidence> GpuUse::evidence_of_slowing() const {
+  const bool may_have_used_gpu = has_used_gpu() || !admission_.usage().saw();
+  if (!may_have_used_gpu || !has_had_company()) return std::nullopt;
+  return Evidence{false, "it ran out of time, still making progress, on a GPU that it shared"};
+}
+
+// Whatever a victim prints is a symptom of another process's fault.
+std::optional<Explanation> GpuUse::mps_victim() const {
+  if (mps_faults_.empty() || is_mps_culprit()) return std::nullopt;
+  return Explanation{"gpu-mps-victim",
+                     "another client of the MPS server had a fatal GPU fault while this test ran.",
+                     {"the server's log names process " + std::to_string(mps_faults_[0])},
+                     "Run it again. The summary after the run names the test at fault."};
+}
+
+Strings GpuUse::describe_cards() {
+  Strings lines;
+  for (const Position position : order_) {
+    const Device& device = run_.devices[position];
+    const Mib held = admission_.usage().now(position);
+    if (device.source != Source::nvml || (held == 0 && position != given_[0])) continue;
+    const auto busy = machine_.monitor.utilization(device);
+    const auto free = machine_.monitor.free_memory(device);
+    lines.push_back(device.label() + ": " + (busy ? std::to_string(*busy) + "% busy, " : "") +
+                    (free ? mib_text(*free) + " free, " : "") + mib_text(held) +
+                    " held by this test");
+  }
+  return lines;
+}
+
+void GpuUse::describe(Circumstances& circumstances) {
+  if (command_.may_leave_host && !has_used_gpu())
+    return;  // this card says nothing of another host's
+  const Usage& usage = admission_.usage();
+  circumstances.visible_gpus = static_cast<int>(order_.size());
+  circumstances.card = history_.worst(fullest(), usage.peak(fullest()));
+  if (admission_.was_let_fail()) {
+    circumstances.why_not_waited =
+        "every test on the GPU was waiting for more memory, and none of them may be run again";
+  }
+  const CounterBlock* block = counter_.block();
+  if (!block) return;
+  if (block->process_count == 0) {
+    circumstances.started_cuda = has_used_gpu();
+    return;
+  }
+  DriverAnswers& answers = circumstances.driver.emplace();
+  answers.out_of_memory = shortage_.has_value();
+  answers.refused = shortage_ ? shortage_->size : 0;
+  answers.is_pool = block->is_pool;
+  answers.enforced_budget = admission_.over_limit() > 0 ? demands_[0].declared : 0;
+  answers.load_error = block->load_error;
+  answers.fault = block->fault;
+  answers.mps_error = block->mps_error;
+  answers.is_unavailable = block->is_unavailable;
+  answers.heap = to_mib(block->heap);
+}
+
+std::string GpuUse::record(std::optional<Verdict> verdict) {
+  const Usage& usage = admission_.usage();
+  const Demand& demand = demands_[0];
+  // Ranks on other hosts cannot be seen from here.
+  if (!usage.saw() || (!has_used_gpu() && command_.may_leave_host)) return "";
+  const bool is_limited = admission_.over_limit() > 0 && demand.pool == 0;
+  Measurement measurement = blank_measurement(job_, run_.devices[given_[0]].kind());
+  measurement.peak = std::max(peak_on(fullest()), is_limited ? admission_.over_limit() : 0);
+  measurement.overhead =
+      std::max(usage.most_overhead(fullest()), demand.is_measured ? measured_->overhead : 0);
+  measurement.declared = demand.declared;
+  for (size_t i = 0; i < order_.size(); ++i) {
+    if (peak_on(order_[i]) > 0) measurement.gpus = static_cast<int>(i) + 1;
+  }
+  measurement.programs = join(usage.programs(), "\n");
+  measurement.pool = usage.is_pool();
+  measurement.is_uncounted = usage.has_uncounted();
+  if (mps_.is_private() && is_mps_culprit()) measurement.mps = Measurement::Mps::has_faulted;
+  if (counter_.block() && counter_.block()->mps_error == dynamic_parallelism_under_mps)
+    measurement.mps = Measurement::Mps::is_unsupported;
+  // A test that was denied memory may have gone on with less than it wants.
+  const bool was_denied = is_limited || (shortage_ && !measurement.pool);
+  measurement.complete = verdict == Verdict::passed && !was_denied;
+  // Samples alone can miss a peak that an earlier run has shown.
+  const bool is_whole = verdict && verdict != Verdict::failed && !was_denied && counter_.block() &&
+                        !usage.has_uncounted();
+  MeasurementStore(run_.measurements)
+      .record(measurement,
+              is_whole ? MeasurementStore::Worth::whole : MeasurementStore::Worth::lower_bound);
+
+  if (!verdict || demand.pool > 0) return "";
+  if (!job_.needs.declared && job_.needs.budget && job_.needs.budget->is_none() &&
+      measurement.peak > 0) {
+    note(run_,
+         {"gpu-over-budget", job_.name,
+          "took " + mib_text(measurement.peak) + ", and its budget says that it uses no GPU"});
+  }
+  if (demand.declared == 0 || proven_peak() <= tolerated(demand.declared)) return "";
+  std::string figures = std::string(is_limited ? "was refused " : "took ") +
+                        mib_text(proven_peak()) + ", and its budget is " +
+                        mib_text(demand.declared) + ", contexts included";
+  note(run_, {"gpu-over-budget", job_.name, figures});
+  return figures;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,93 @@
+// One attempt's use of its GPUs: its claim, its counter, its place under MPS, and what they show.
+#pragma once
+
+#include <optional>
+
+#include "admit/admission.hpp"
+#include "diagnose/clues.hpp"
+#include "exec/card_history.hpp"
+#include "exec/mps_client.hpp"
+#include "exec/outcome.hpp"
+#include "schedule/demand.hpp"
+
+namespace gpuguard {
+
+class GpuUse {
+ public:
+  // From here on, the environment is the one that the command will inherit.
+  GpuUse(const Job& job, const Command& command, const Run& run, GpuMonitor& monitor,
+         Conditions conditions);
+
+  // Once there is room, names its devices in the environment and returns true.
+  bool try_to_start();
+  // Answers the counter, and takes a sample if one is due.
+  void attend();
+  // Seconds after which attend() should be called in any case.
+  double patience() const {
+    return admission_.is_waiting() ? 0.005
+                                   : std::min(Claimant::tick, sample_at_ - monotonic_seconds());
+  }
+
+  Admission& admission() { return admission_; }
+  const MpsClient& mps() const { return mps_; }
+  const Positions& devices() const { return given_; }
+  std::int64_t finished_calls() const;
+  // The journal's fields for its claim, and for its end.
+  void describe_claim(Record& event);
+  void describe_end(Record& event) const;
+
+  // While it runs; when it has ended; and when its time is up as it is making progress.
+  std::optional<Evidence> evidence() const;
+  std::optional<Evidence> evidence_at_end(bool has_passed, const Clues& clues);
+  std::optional<Evidence> evidence_of_slowing() const;
+
+  // For explaining a failure.
+  void describe(Circumstances& circumstances);
+  Strings describe_cards();
+  std::optional<Explanation> mps_victim() const;
+  Strings programs() const { return admission_.usage().programs(); }
+
+  std::optional<Mib> peak() const;
+  // Stores the measurement; `verdict` is absent for a void attempt. If the test went over its size,
+  // returns both figures.
+  std::string record(std::optional<Verdict> verdict);
+  // With `was_killed`, it first waits for the driver to take back what the test's processes held.
+  void release(bool was_killed, const std::vector<int>& survivors);
+
+ private:
+  Recourse recourse() const;
+  std::vector<Demand> find_demands() const;
+  Terms find_terms();
+  void note_shortage(const Shortage& shortage);
+  Position fullest() const;
+  Mib peak_on(Position position) const;
+  Mib proven_peak() const;
+  bool has_had_company() const;
+  bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
+  bool is_mps_culprit() const;
+
+  const Job& job_;
+  const Command& command_;
+  const Run& run_;
+  Conditions conditions_;
+  Machine machine_;
+  CounterLink counter_;
+  std::optional<Measurement> measured_;
+  std::vector<Demand> demands_;
+  int clients_;
+  MpsClient mps_;
+  std::string why_alone_;
+  Admission admission_;
+  CardHistory history_;
+
+  Positions given_;
+  Positions order_;  // of the devices as it sees them
+  double started_at_ = 0;
+  double sample_at_ = 0;
+  std::vector<std::int64_t> mps_faults_;
+  std::optional<Shortage> shortage_;
+  bool was_starved_by_tests_ = false;
+  double noted_wait_ = 0;
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,78 @@
+#include "exec/journal.hpp"
+
+#include <fcntl.h>
+
+#include <map>
+
+#include "util/error.hpp"
+#include "util/fields.hpp"
+#include "util/system.hpp"
+
+namespace gpuguard {
+namespace {
+
+// Lines of format 1 state no format. Either leaves out fields that have their usual value.
+constexpr int journal_format = 2;
+constexpr const char* event_defaults =
+    "format=1,event=,time=0,test=,pid=0,id=,message=,reason=,ranks=1,declared=0,devices=,shares=,"
+    "alone=0,unknown=0,why_alone=,waited=0,status=0,verdict=,succeeded=0,seconds=0,peak=0,"
+    "processes=,faults=,cause=,explanation=,output=,evidence=";
+
+}  // namespace
+
+Record test_event(const char* kind, const std::string& test, int pid) {
+  return Record().set("event", kind).set("test", test).set("pid", pid);
+}
+
+void note_event(const Run& run, Record event) {
+  const Descriptor journal(
+      open((run.directory + "/journal").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  event.set("format", journal_format).set_seconds("time", wall_seconds());
+  if (journal) write_all(journal.get(), event.str() + "\n");
+}
+
+void note(const Run& run, const Notice& notice) {
+  note_event(run, to_record(notice).set("event", "notice"));
+}
+
+Record parse_event(std::string_view line, const std::string& path) {
+  static const Record defaults = Record::parse(event_defaults);
+  Record event = Record::parse(line).with_defaults(defaults);
+  if (to_integer(event.text("format")) > journal_format)
+    throw later_format(path, event.text("format"), journal_format);
+  return event;
+}
+
+std::vector<Record> read_journal(const std::string& directory) {
+  const std::string text = read_file(directory + "/journal").value_or("");
+  std::vector<Record> events;
+  for (const std::string& line : words(text.substr(0, text.rfind('\n') + 1), "\n")) {
+    try {
+      Record event = parse_event(line, directory);
+      for (const char* key : {"time", "seconds", "pid", "succeeded"}) event.seconds(key);
+      events.push_back(std::move(event));
+    } catch (const Error&) {
+      // `gpuguard report` names such a line.
+    }
+  }
+  return events;
+}
+
+Notices notices_in(const std::vector<Record>& journal) {
+  Notices notices;
+  std::map<std::string, const Record*> unstarted;
+  std::map<std::string, bool> is_running;
+  for (const Record& event : journal) {
+    const std::string& kind = event.text("event");
+    const std::string& pid = event.text("pid");
+    if (kind == "notice") notices.push_back(from_record<Notice>(event));
+    if (kind == "wait" && !is_running[pid]) unstarted[pid] = &event;
+    if (kind == "start") unstarted.erase(pid);
+    if (kind == "start" || kind == "end") is_running[pid] = kind == "start";
+  }
+  for (const auto& [pid, event] : unstarted)
+    notices.push_back({"gpu-busy", event->text("test"), "never started: " + event->text("reason")});
+  return notices;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,27 @@
+// What happened in a run, an event to a line. docs/formats.md lists the events and their fields.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "exec/run.hpp"
+
+namespace gpuguard {
+
+// An event of a test, known by its name and its launcher's pid.
+Record test_event(const char* kind, const std::string& test, int pid);
+
+// These append to the journal. A failure is passed over: it must not fail a test.
+void note_event(const Run& run, Record event);
+void note(const Run& run, const Notice& notice);
+
+// One line, with every field of its kind, whichever release wrote it. Throws an Error for a line of
+// a later format.
+Record parse_event(std::string_view line, const std::string& path);
+// The lines that can be read.
+std::vector<Record> read_journal(const std::string& directory);
+
+// The journal's notices, and one for each test that was killed while it waited to start.
+Notices notices_in(const std::vector<Record>& journal);
+
+}  // namespace gpuguard

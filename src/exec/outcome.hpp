@@ -1,0 +1,75 @@
+// What running a command under the guard takes from its caller, and gives back.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnose/diagnosis.hpp"
+#include "exec/relay.hpp"
+#include "model/job.hpp"
+
+namespace gpuguard {
+
+enum class Verdict { passed, failed, skipped };
+
+// The caller's part in an attempt. By default a command passes if it exits with 0.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // An attempt starts, and the output of any before it is void.
+  virtual void begin() {}
+  virtual void hear(std::string_view /*output*/) {}
+  // `status` is as from waitpid.
+  virtual Verdict verdict(int status) const {
+    return status == 0 ? Verdict::passed : Verdict::failed;
+  }
+  // Whether more output could turn a failure into a pass.
+  virtual bool may_yet_pass(int /*status*/) const { return false; }
+  // Whether output that has been passed on would still count after another attempt.
+  virtual bool has_lasting_output() const { return false; }
+  // A time limit that starts now, in place of the present one.
+  virtual std::optional<double> take_new_limit() { return std::nullopt; }
+  // The command has been waiting for `seconds`, and still is.
+  virtual void hear_of_wait(double /*seconds*/, const std::string& /*reason*/) {}
+};
+
+// That the guard's own conditions may have decided an attempt.
+struct Evidence {
+  bool is_only_mps = false;
+  std::string text;
+};
+
+// What an attempt is spared.
+struct Conditions {
+  bool alone = false;
+  bool outside_mps = false;
+};
+
+struct Outcome {
+  enum class Ending {
+    by_itself,
+    out_of_time,
+    hung,     // GPUGUARD_HANG_TIMEOUT ended it
+    refused,  // it did not start, or was ended as it waited: see `refusal`
+    voided,   // see `evidence`
+  };
+
+  Ending ending = Ending::by_itself;
+  int status = 0;  // as from waitpid
+  double seconds = 0;
+  Refusal refusal;
+  Evidence evidence;
+
+  HeldOutput output;
+  bool ends_in_line = false;
+  std::vector<Explanation> findings;  // why it failed
+  std::string explanation;            // those as text, with the stacks of a hang
+  std::string cause;                  // the id of the likeliest
+  std::optional<Mib> peak;
+  // Set if GPUGUARD_STRICT makes a failure of something that happened.
+  std::optional<Refusal> strict_failure;
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,57 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "exec/attempt.hpp"
+#include "exec/journal.hpp"
+
+namespace gpuguard {
+namespace {
+
+void keep_void_output(const Assignment& assignment, const HeldOutput& output) {
+  std::string name = assignment.job.name.substr(0, 100);
+  std::replace_if(
+      name.begin(), name.end(),
+      [](unsigned char c) { return !std::isalnum(c) && c != '-' && c != '_'; }, '_');
+  const std::string folder = assignment.run.directory + "/void";
+  make_directories(folder);
+  const Descriptor file(
+      open((folder + "/" + name + "." + std::to_string(getpid()) + ".log").c_str(),
+           O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (file) output.copy_to(file.get());
+}
+
+}  // namespace
+
+Outcome run_guarded(const Assignment& assignment) {
+  const Run& run = assignment.run;
+  GpuMonitor monitor(run.settings.probe_timeout());
+  Job job = assignment.job;
+  Conditions conditions;
+  std::string reason;
+  while (true) {
+    Outcome outcome =
+        run_attempt({job, assignment.command, assignment.wrapper, run, assignment.observer},
+                    monitor, conditions);
+    if (outcome.ending != Outcome::Ending::voided) {
+      if (!reason.empty() && run.settings.is_strict("gpu-rerun") && !outcome.strict_failure)
+        outcome.strict_failure = Refusal{"gpu-rerun", "the test " + reason};
+      return outcome;
+    }
+    // Where only MPS was at fault, leaving it is enough.
+    conditions = {!outcome.evidence.is_only_mps, true};
+    job.may_rerun = !conditions.alone;
+    reason = std::string("was run again ") + (conditions.alone ? "alone" : "outside MPS") +
+             ", because " + outcome.evidence.text;
+    note(run, {"gpu-rerun", job.name, reason});
+    keep_void_output(assignment, outcome.output);
+    if (!job.holds_output) {
+      write_all(STDERR_FILENO, std::string(outcome.ends_in_line ? "\n" : "") +
+                                   "gpuguard: gpu-rerun: the output above is void; it " + reason +
+                                   "\n");
+    }
+  }
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,46 @@
+#include "model/notice.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "util/text.hpp"
+
+namespace gpuguard {
+namespace {
+
+constexpr size_t names_shown = 3;
+constexpr size_t lines_shown = 10;
+
+std::string name_some(Strings tests) {
+  std::sort(tests.begin(), tests.end());
+  tests.erase(std::unique(tests.begin(), tests.end()), tests.end());
+  if (tests.size() <= names_shown) return join(tests, ", ");
+  const size_t more = tests.size() - names_shown;
+  tests.resize(names_shown);
+  return join(tests, ", ") + " and " + std::to_string(more) + " more";
+}
+
+}  // namespace
+
+std::string summarize(const Notices& notices, const Settings& settings) {
+  std::map<std::string, std::map<std::string, Strings>> grouped;
+  for (const Notice& notice : notices) {
+    if (!settings.ignores(notice.id)) grouped[notice.id][notice.message].push_back(notice.test);
+  }
+  std::string text;
+  for (const auto& [id, messages] : grouped) {
+    size_t shown = 0;
+    for (const auto& [message, tests] : messages) {
+      if (shown++ == lines_shown) {
+        text += "gpuguard: " + id + ": and " + std::to_string(messages.size() - lines_shown) +
+                " more like these\n";
+        break;
+      }
+      const std::string names = name_some(tests);
+      text += "gpuguard: " + id + ": " + (names.empty() ? "" : names + ": ") + message + "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,41 @@
+// All that is known of a test before it runs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpu/fatbin.hpp"
+#include "model/device.hpp"
+#include "model/measurement.hpp"
+#include "model/needs.hpp"
+
+namespace gpuguard {
+
+// What the guard can do about a wrong guess at a test's size.
+struct Recourse {
+  bool is_counted = false;  // hold its allocations back
+  bool may_rerun = false;
+  bool may_wait = true;  // without losing time
+};
+
+struct Workload {
+  Needs needs;
+  Recourse recourse;
+  std::map<std::string, Measurement> measurements;   // by kind of GPU
+  std::vector<std::shared_ptr<const GpuCode>> code;  // of its programs and their own libraries
+  std::optional<std::string> own_mask;               // its CUDA_VISIBLE_DEVICES
+  bool has_own_order = false;                        // it sets CUDA_DEVICE_ORDER
+  bool is_steered = false;                           // another scheme tells it its devices
+  double cost = 1;
+
+  const Measurement* measurement_on(const Device& device) const {
+    if (measurements.empty()) return nullptr;
+    const auto found = measurements.find(device.kind());
+    return found == measurements.end() ? nullptr : &found->second;
+  }
+};
+
+}  // namespace gpuguard

@@ -1,0 +1,94 @@
+#include "util/json.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "util/text.hpp"
+
+namespace gpuguard {
+namespace {
+
+class JsonReader {
+ public:
+  explicit JsonReader(std::string_view text) : rest_(text) { take("\xEF\xBB\xBF"); }
+
+  bool read(Json& value, int depth) {
+    if (take("\"")) {
+      value.kind = Json::Kind::string;
+      return read_string(value.text);
+    }
+    const bool is_object = take("{");
+    if (!is_object && !take("[")) {
+      value.text = rest_.substr(0, rest_.find_first_of(",]}/ \t\r\n"));
+      rest_.remove_prefix(value.text.size());
+      if (value.text != "null") value.kind = Json::Kind::literal;
+      return !value.text.empty();
+    }
+    value.kind = is_object ? Json::Kind::object : Json::Kind::array;
+    const char* close = is_object ? "}" : "]";
+    if (take(close)) return true;
+    do {
+      Json& item = value.items.emplace_back();
+      if (is_object && !(take("\"") && read_string(item.key) && take(":"))) return false;
+      if (depth == 0 || !read(item, depth - 1)) return false;
+    } while (take(","));
+    return take(close);
+  }
+
+  bool is_at_end() { return take("") && rest_.empty(); }
+
+ private:
+  bool take(std::string_view token) {
+    while (true) {
+      rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+      if (!starts_with(rest_, "//") && !starts_with(rest_, "/*")) break;
+      const std::string_view end = rest_[1] == '/' ? "\n" : "*/";
+      const size_t at = rest_.find(end, 2);
+      rest_.remove_prefix(at == std::string_view::npos ? rest_.size() : at + end.size());
+    }
+    if (!starts_with(rest_, token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  // The files that are read here escape only ASCII characters, so others become '?'.
+  bool read_string(std::string& text) {
+    for (size_t i = 0; i < rest_.size(); ++i) {
+      if (rest_[i] == '"') {
+        rest_.remove_prefix(i + 1);
+        return true;
+      }
+      if (rest_[i] != '\\') {
+        text += rest_[i];
+      } else if (++i < rest_.size() && rest_[i] == 'u') {
+        const long code = std::strtol(std::string(rest_.substr(i + 1, 4)).c_str(), nullptr, 16);
+        text += code < 128 ? static_cast<char>(code) : '?';
+        i += 4;
+      } else if (i < rest_.size()) {
+        const size_t named = std::string_view("nrtbf").find(rest_[i]);
+        text += named == std::string_view::npos ? rest_[i] : "\n\r\t\b\f"[named];
+      }
+    }
+    return false;
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace
+
+const Json& Json::operator[](std::string_view name) const {
+  static const Json none;
+  const auto found =
+      std::find_if(items.begin(), items.end(), [&](const Json& item) { return item.key == name; });
+  return found == items.end() ? none : *found;
+}
+
+std::optional<Json> parse_json(std::string_view text) {
+  JsonReader reader(text);
+  Json value;
+  if (!reader.read(value, 64) || !reader.is_at_end()) return std::nullopt;
+  return value;
+}
+
+}  // namespace gpuguard
