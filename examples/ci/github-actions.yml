@@ -14,6 +14,9 @@ jobs:
     env:
       GpuGuard_ROOT: /usr # where the .deb installs; or the unpacked .tar.gz
       GPUGUARD_STRICT: "ON" # warnings stop configure, and a missing GPU fails instead of skipping
+      # To accept a warning, list its id. Debian 12's Open MPI 4.1.4 really has this defect, which
+      # matters only to MPI_MIN and MPI_MAX of MPI_UNSIGNED_LONG values with the top bit set.
+      # GPUGUARD_IGNORE: openmpi-unsigned-long-minmax
     steps:
       - uses: actions/checkout@v4
       - name: Configure

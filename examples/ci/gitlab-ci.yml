@@ -6,6 +6,9 @@ gpu-tests:
   variables:
     GpuGuard_ROOT: /usr # where the .deb installs; or the unpacked .tar.gz
     GPUGUARD_STRICT: "ON" # warnings stop configure, and a missing GPU fails instead of skipping
+    # To accept a warning, list its id. Debian 12's Open MPI 4.1.4 really has this defect, which
+    # matters only to MPI_MIN and MPI_MAX of MPI_UNSIGNED_LONG values with the top bit set.
+    # GPUGUARD_IGNORE: openmpi-unsigned-long-minmax
   script:
     - >-
       cmake -B build

@@ -26,9 +26,35 @@ def test_the_report_keeps_text_as_text(project, cmake):
     assert 'Fix: -DX="1;2"' in result.stderr
     assert "-DGPUGUARD_IGNORE=first" in result.stderr
     assert "harmless" not in result.stderr
-    assert (
-        "demo: fail: two faults\n--   warnings: first, second\n--   notes: aside" in result.stdout
-    )
+    summary = ": demo failed (details in gpuguard/report.json)\n--   warnings: first, second\n"
+    assert summary in result.stdout
+    assert "aside" not in result.output
+    assert result.stderr.count("CMake Warning at") == 2
+    assert "_gpuguard" not in result.stderr
+
+
+def test_a_healthy_project_gets_one_line(project):
+    result = project.lists("""
+        _gpuguard_finding(ID aside SEVERITY note MESSAGE harmless FIX nothing)
+        _gpuguard_verdict(one pass fine)
+        _gpuguard_verdict(two unknown "no GPU")
+        _gpuguard_verdict(three pass fine)
+    """).configure()
+    ours = result.stdout.partition("-- GpuGuard ")[2].partition("-- Configuring done")[0]
+    assert ours.endswith(": two unknown; one, three passed (details in gpuguard/report.json)\n")
+    assert (ours.count("\n"), result.stderr) == (1, "")
+    assert list(project.findings("note")) == ["aside"]
+
+
+def test_findings_are_not_lost_when_configure_stops(project):
+    result = project.lists("""
+        _gpuguard_finding(ID early SEVERITY warning MESSAGE doubtful FIX nothing)
+        _gpuguard_finding(ID fatal SEVERITY error MESSAGE hopeless FIX this)
+        message(FATAL_ERROR stop)
+    """).configure(ok=False)
+    assert "GpuGuard found early" in result.stdout
+    assert "  gpuguard: fatal: hopeless\n    Fix: this\n    Silence: " in result.stderr
+    assert list(project.findings()) == ["early", "fatal"]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@
 
 # _gpuguard_finding(ID <id> SEVERITY <note|warning|error> MESSAGE <text> FIX <text>)
 #
-# MESSAGE says what was found and why it matters. A warning is printed at once, as an error in
-# strict mode, where configure goes on to list the rest and then fails. Severity `error` is for a
-# set-up that CMake itself is about to reject: it is printed as a warning, and the report is
-# written at once. A note goes to the summary. The same finding is reported only once.
+# MESSAGE says what was found and why it matters. A warning is printed at the end of configure, as an
+# error in strict mode. Severity `error` is for a set-up that CMake itself is about to reject, so it
+# is printed at once too. A note goes only to the report. The same finding is reported only once.
 function(_gpuguard_finding)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "ID;SEVERITY;MESSAGE;FIX" "")
   _gpuguard_check_arguments(
@@ -28,6 +27,7 @@ function(_gpuguard_finding)
   endif()
   _gpuguard_setting_covers(strict STRICT "${arg_ID}")
   set(mode WARNING)
+  string(COMPARE EQUAL "${arg_SEVERITY}" error is_fatal)
   if(strict AND NOT arg_SEVERITY STREQUAL "note")
     set(arg_SEVERITY error)
     set(mode SEND_ERROR)
@@ -49,11 +49,42 @@ function(_gpuguard_finding)
 
   # CMake does not wrap indented lines, so the fix can be pasted.
   string(REPLACE "\n" "\n  " fix "${arg_FIX}")
-  message(
-    ${mode}
-    "gpuguard: ${arg_ID}: ${arg_MESSAGE}\n  Fix: ${fix}\n  Silence: -DGPUGUARD_IGNORE=${arg_ID}\n"
-  )
+  set(text "gpuguard: ${arg_ID}: ${arg_MESSAGE}\n  Fix: ${fix}\n")
+  string(APPEND text "  Silence: -DGPUGUARD_IGNORE=${arg_ID}\n")
   _gpuguard_write_report()
+  if(CMAKE_SCRIPT_MODE_FILE)
+    message(${mode} "${text}")
+    return()
+  endif()
+  _gpuguard_defer_message(${mode} "${text}")
+
+  # Until the end, any command may stop configure, and the deferred message with it.
+  get_property(finishing GLOBAL PROPERTY _GPUGUARD_FINISHING)
+  if(is_fatal)
+    string(REPLACE "\n" "\n  " text "CMake Warning:\n${text}")
+    message(NOTICE "${text}")
+  elseif(NOT finishing)
+    message(STATUS "GpuGuard found ${arg_ID} (details in gpuguard/report.json)")
+  endif()
+endfunction()
+
+# CMake prints the call stack under a warning, and only a deferred message() has none.
+function(_gpuguard_defer_message mode text)
+  string(MD5 key "${text}")
+  set_property(GLOBAL PROPERTY _GPUGUARD_MESSAGE_${key} "${text}")
+  # The arguments of a deferred call are evaluated when it runs, in the top directory.
+  set(defer "cmake_language(DEFER DIRECTORY \"\${CMAKE_SOURCE_DIR}\" CALL")
+  cmake_language(EVAL CODE "${defer} get_cmake_property _gpuguard_text _GPUGUARD_MESSAGE_${key})")
+  if(mode STREQUAL "WARNING")
+    cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL message WARNING "${_gpuguard_text}")
+  else()
+    cmake_language(
+      DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+      CALL message
+      SEND_ERROR
+      "${_gpuguard_text}"
+    )
+  endif()
 endfunction()
 
 # Records a text under <key> (such as `mpi_version`) in the report's "facts".
@@ -62,8 +93,8 @@ function(_gpuguard_fact key value)
   set_property(GLOBAL PROPERTY _GPUGUARD_FACT_${key} "${value}")
 endfunction()
 
-# Records how <check> came out: pass, fail or unknown, and why. Each check is one line of the
-# summary, so keep <reason> short. A later verdict on the same check replaces the earlier one.
+# Records how <check> came out: pass, fail or unknown, and why. <reason> is one short line.
+# A later verdict on the same check replaces the earlier one.
 function(_gpuguard_verdict check result reason)
   _gpuguard_schedule_finish()
   set_property(GLOBAL APPEND PROPERTY _GPUGUARD_CHECKS "${check}")
@@ -108,22 +139,42 @@ function(_gpuguard_write_report)
   )
 endfunction()
 
+# Prints one line, and one more for each thing that needs action.
 function(_gpuguard_print_summary)
-  _gpuguard_version(version)
-  message(STATUS "GpuGuard ${version} (details in gpuguard/report.json)")
-  _gpuguard_distinct(names _GPUGUARD_CHECKS)
-  foreach(name IN LISTS names)
-    get_property(result GLOBAL PROPERTY _GPUGUARD_RESULT_${name})
-    get_property(reason GLOBAL PROPERTY _GPUGUARD_REASON_${name})
-    message(STATUS "  ${name}: ${result}: ${reason}")
+  foreach(result IN ITEMS fail unknown pass)
+    set(names_${result} "")
   endforeach()
-  set(severities error warning note ignored)
-  set(labels errors warnings notes ignored)
-  foreach(severity label IN ZIP_LISTS severities labels)
+  _gpuguard_distinct(checks _GPUGUARD_CHECKS)
+  foreach(check IN LISTS checks)
+    get_property(result GLOBAL PROPERTY _GPUGUARD_RESULT_${check})
+    list(APPEND names_${result} ${check})
+  endforeach()
+  _gpuguard_distinct(names_ignored _GPUGUARD_IDS_ignored)
+  set(parts "")
+  set(kinds fail unknown pass ignored)
+  set(words failed unknown passed ignored)
+  foreach(kind word IN ZIP_LISTS kinds words)
+    if(NOT names_${kind} STREQUAL "")
+      list(JOIN names_${kind} ", " names)
+      list(APPEND parts "${names} ${word}")
+    endif()
+  endforeach()
+  list(JOIN parts "; " parts)
+  if(parts STREQUAL "")
+    set(parts "nothing to check")
+  endif()
+  _gpuguard_version(version)
+  message(STATUS "GpuGuard ${version}: ${parts} (details in gpuguard/report.json)")
+
+  if("tests" IN_LIST names_unknown)
+    get_property(reason GLOBAL PROPERTY _GPUGUARD_REASON_tests)
+    message(STATUS "  tests: ${reason}")
+  endif()
+  foreach(severity IN ITEMS error warning)
     _gpuguard_distinct(ids _GPUGUARD_IDS_${severity})
     if(NOT ids STREQUAL "")
       list(JOIN ids ", " ids)
-      message(STATUS "  ${label}: ${ids}")
+      message(STATUS "  ${severity}s: ${ids}")
     endif()
   endforeach()
 endfunction()

@@ -42,6 +42,7 @@ function(_gpuguard_finish round)
     cmake_language(EVAL CODE "cmake_language(DEFER CALL _gpuguard_finish ${round})")
     return()
   endif()
+  set_property(GLOBAL PROPERTY _GPUGUARD_FINISHING ON)
   _gpuguard_distinct(functions _GPUGUARD_AT_END)
   # The test hook goes last, because it hands the other checks' results to ctest.
   if(_gpuguard_install_ctest_hook IN_LIST functions)
@@ -52,7 +53,7 @@ function(_gpuguard_finish round)
     _gpuguard_call_with_settings(${function})
   endforeach()
   _gpuguard_write_report()
-  _gpuguard_print_summary()
+  cmake_language(DEFER CALL _gpuguard_print_summary) # after the deferred warnings
 endfunction()
 
 # Sets <out> to the binary directories of the build, without repeats, the top one first. CMake lists
