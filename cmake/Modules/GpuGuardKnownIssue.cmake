@@ -49,7 +49,8 @@ GpuGuardKnownIssue
     The first sound release of each series.
   ``WORKAROUND``, ``ENVIRONMENT``
     How to live with the defect: in words, and as variables to set when programs run.
-    ``GPUGUARD_APPLY_WORKAROUNDS=ON`` gives tests the variables of each rule that warned.
+    ``GPUGUARD_APPLY_WORKAROUNDS=ON`` gives tests the variables of each rule that applies. With that,
+    or with the variables set already, a warning becomes a note.
   ``SOURCE``
     Where the defect is described, such as a URL or a ticket.
 #]=======================================================================]

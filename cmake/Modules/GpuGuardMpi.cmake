@@ -62,6 +62,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/tests.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/slots.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/slurm.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/shared_memory.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/workarounds.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/rules.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/detail/mpi/check.cmake")
 

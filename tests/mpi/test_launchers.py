@@ -107,8 +107,10 @@ def test_srun_is_used_only_inside_a_job(project, mpi):
         ("--gpus-per-task=1;--gpu-bind=none", "gpu-buffers", []),
         ("--gpus-per-task=1;--gres-flags=allow-task-sharing", "gpu-buffers", []),
         ("--exclusive", "io", ["slurm-steps-blocked"]),
-        ("--mem=0", "io", ["slurm-steps-blocked"]),
-        ("--mem=0;--overlap", "io", []),
+        ("--whole;--mem=0", "io", ["slurm-steps-blocked"]),
+        ("--mem=0", "io", []),
+        ("--exclusive;--mem=0", "io", []),
+        ("--whole;--overlap", "io", []),
         ("--exact;--mem=4G;--cpu-bind=cores", "gpu-buffers", []),
     ],
 )
@@ -116,6 +118,8 @@ def test_srun_options_that_break_ipc_or_block_steps(project, mpi, flags, uses, w
     project.lists(f"find_package(MPI REQUIRED)\ngpuguard_check_mpi(USES {uses})", "C")
     project.configure(*mpi.options, using("srun"), f"-DMPIEXEC_PREFLAGS={flags}")
     assert [name for name in project.findings() if name.startswith("slurm")] == warnings
+    for name in warnings:
+        assert f"srun is given {flags.split(';')[0]}" in project.findings()[name]["message"]
 
 
 def test_a_tests_own_srun_options_count_too(project, mpi):

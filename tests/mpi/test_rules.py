@@ -48,6 +48,35 @@ def test_the_finalize_sleep_needs_a_cuda_aware_build(project, mpi):
     assert project.report["checks"]["mpi-library"]["result"] == "unknown"
 
 
+def test_a_workaround_that_is_set_makes_a_note(project, mpi, tmp_path):
+    wanted = {"flag": "0", "file": "^a", "env": "^a", "only": "^a", "test": "1"}
+    wanted |= {"unset": "0", "wrong": "0", "named": "^a", "other": "^a", "outranked": "0"}
+    body = check() + "add_test(NAME t COMMAND true)\n"
+    body += "set_tests_properties(t PROPERTIES ENVIRONMENT OMPI_MCA_test=true)\n"
+    for name, value in wanted.items():
+        body += rule(f"site-{name}", f"VERSIONS all ENVIRONMENT OMPI_MCA_{name}={value}")
+    body += rule("site-probed", "PROBE unsigned-long-minmax ENVIRONMENT OMPI_MCA_env=^a")
+    (tmp_path / ".openmpi").mkdir()
+    (tmp_path / ".openmpi/mca-params.conf").write_text("# unset = 0\nfile = ^a\noutranked = 0\n")
+    given = {
+        "env": "^b,a",
+        "only": "b,c",
+        "wrong": 1,
+        "named": "a,b",
+        "other": "^b",
+        "outranked": 1,
+    }
+    project.env |= {"HOME": tmp_path} | {f"OMPI_MCA_{k}": v for k, v in given.items()}
+    options = mpi.openmpi("4.1.6", signed_minmax=True).options
+    project.lists(body, "C").configure(*options, "-DMPIEXEC_PREFLAGS=--mca;flag;0")
+    still = ["unset", "wrong", "named", "other", "outranked", "probed"]
+    assert list(project.findings()) == [f"site-{name}" for name in still] + [MINMAX]
+    assert "OMPI_MCA_env=^b,a in the environment" in project.findings("note")["site-env"]["message"]
+
+    project.configure("-DGPUGUARD_APPLY_WORKAROUNDS=ON")
+    assert list(project.findings()) == [MINMAX]
+
+
 def test_uses_decides_between_warning_and_note(project, mpi):
     mpi.openmpi("2.1.0", cuda=True)
     for body, severity in [
@@ -203,7 +232,7 @@ def test_the_call_may_stand_anywhere(project, mpi, languages, top, sub):
 def test_a_subdirectory_can_silence_its_own_check(project, mpi):
     project.write("sub/CMakeLists.txt", f"set(GPUGUARD_IGNORE {MINMAX})\n" + FIND + CALL)
     result = project.lists(SUB, "C").configure(*mpi.openmpi("4.1.4", signed_minmax=True).options)
-    assert f"ignored: {MINMAX}" in result.text
+    assert f"{MINMAX} ignored" in result.text
     assert project.findings() == {}
 
 

@@ -115,7 +115,7 @@ function(_gpuguard_mpi_recall)
   foreach(
     name
     IN
-    ITEMS language program depends environment output start after launch hung
+    ITEMS language program depends environment output start after launch hung parameter_files
   )
     string(TOUPPER ${name} property)
     get_property(value GLOBAL PROPERTY _GPUGUARD_MPI_${property})

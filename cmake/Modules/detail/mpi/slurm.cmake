@@ -36,13 +36,44 @@ function(_gpuguard_mpi_judge_srun_options options)
     )
   endif()
 
-  if(options MATCHES " (--exclusive|--whole|--mem[= ]0)[ =]" AND NOT options MATCHES " --overlap ")
-    _gpuguard_finding(
-      ID slurm-steps-blocked
-      SEVERITY warning
-      MESSAGE
-        "srun is given ${CMAKE_MATCH_1}, so a test's step keeps its share of a node to itself. Under ctest -j the others wait for it, however much GPU memory is free."
-      FIX "Leave the option out of the launcher's flags; GpuGuard keeps steps inside GPU memory."
+  _gpuguard_mpi_judge_step_options("${options}")
+endfunction()
+
+# A step that does not overlap takes all the job's memory unless it is given an amount. --mem=0 lets
+# it use that memory without taking it from other steps.
+function(_gpuguard_mpi_judge_step_options options)
+  if(options MATCHES " --overlap ")
+    return()
+  elseif(options MATCHES " --whole ")
+    set(severity warning)
+    set(
+      text
+      "srun is given --whole, so a test's step takes every CPU that the job has on its nodes."
     )
+    set(fix "Leave the option out of the launcher's flags; GpuGuard keeps steps inside GPU memory.")
+  elseif(
+    NOT options MATCHES " --mem(-per-[cg]pu)?[= ]"
+    AND options MATCHES " (--exclusive|--exact)[ =]"
+  )
+    set(option ${CMAKE_MATCH_1})
+    set(severity warning)
+    if(option STREQUAL "--exact")
+      set(severity note)
+    endif()
+    set(text "srun is given ${option}, so a test's step keeps its GPUs to itself and, where Slurm ")
+    string(APPEND text "counts memory, may take all of the job's.")
+    set(
+      fix
+      "Leave the option out of the launcher's flags; GpuGuard keeps steps inside GPU memory.\n"
+    )
+    string(APPEND fix "If each test must have GPUs of its own, add --mem=0.")
+  else()
+    return()
   endif()
+  _gpuguard_finding(
+    ID slurm-steps-blocked
+    SEVERITY ${severity}
+    MESSAGE "${text} Under ctest -j other steps then wait for it, however much GPU memory is free."
+    FIX "${fix}"
+  )
 endfunction()

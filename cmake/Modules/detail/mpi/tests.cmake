@@ -1,4 +1,4 @@
-# The Open MPI settings that tests will run with: this environment's, and the tests' own.
+# The MPI settings that tests will run with: this environment's, and the tests' own.
 
 # Notes the settings of the tests in <directory>, which before CMake 3.28 must be the current one.
 function(_gpuguard_mpi_read_tests directory)
@@ -18,7 +18,7 @@ function(_gpuguard_mpi_read_tests directory)
     string(APPEND text ";${plain};${modified}")
   endforeach()
   string(REPLACE "=set:" "=" text "${text}")
-  string(REGEX MATCHALL "(OMPI|PRTE)_MCA_[a-z_]+=[^][;]*" settings "${text}")
+  string(REGEX MATCHALL "[A-Z][A-Z]+_[A-Za-z0-9_]+=[^][;]*" settings "${text}")
   list(REMOVE_DUPLICATES settings)
   set_property(GLOBAL APPEND PROPERTY _GPUGUARD_MPI_TEST_SETTINGS ${settings})
   set_property(DIRECTORY "${directory}" PROPERTY _GPUGUARD_MPI_TESTS_READ ON)
@@ -28,7 +28,10 @@ endfunction()
 # <name>=<value>; and <out>_complete to whether every test could be read.
 function(_gpuguard_mpi_test_settings out)
   set(complete ON)
-  _gpuguard_all_directories(directories)
+  set(directories "")
+  if(NOT CMAKE_SCRIPT_MODE_FILE)
+    _gpuguard_all_directories(directories)
+  endif()
   foreach(directory IN LISTS directories)
     get_property(read DIRECTORY "${directory}" PROPERTY _GPUGUARD_MPI_TESTS_READ)
     get_property(tests DIRECTORY "${directory}" PROPERTY TESTS)
