@@ -7,6 +7,8 @@ import shutil
 import pytest
 from harness import MODULES, ROOT, Project, missing, run
 
+PROGRAM = "\nenable_language(CXX)\nadd_executable(app main.cpp)\ntarget_link_libraries(app k)\n"
+
 
 class CudaProject(Project):
     """A project with CUDA and one kernel file, configured anew for each case."""
@@ -16,7 +18,8 @@ class CudaProject(Project):
             missing("nvcc")
         super().__init__(directory, cmake)
         self.arguments = arguments
-        self.write("k.cu", "__global__ void k() {}\n")
+        self.write("k.cu", "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }\n")
+        self.write("main.cpp", "void launch();\nint main() { launch(); }\n")
 
     def check(self, architectures, *args, body="add_library(k k.cu)", gpus=None, driver=None, **kw):
         """Configures with the check after CUDA is enabled; returns the warnings by id."""
@@ -33,9 +36,15 @@ class CudaProject(Project):
         return self.findings()
 
     def paste(self, finding, **options):
-        """Configures with the -D options on the first line of a fix, as a shell would pass them."""
+        """Applies the -D options on the first line of a fix, and links the library k, if any."""
         words = shlex.split(re.search(r"-D.*", finding["fix"]).group())
+        lists = (self.source / "CMakeLists.txt").read_text()
+        has_kernel = "add_library(k " in lists
+        if has_kernel and PROGRAM not in lists:
+            self.write("CMakeLists.txt", lists + PROGRAM)
         self.configure(*words, **options)
+        if has_kernel:
+            self.build("--target", "app")
         return words
 
     @property

@@ -62,21 +62,44 @@ def test_each_use_of_a_directory_has_its_own_flags(cuda):
     assert cuda.image_sets == {"sm_80,compute_80", "sm_90,compute_90"}
 
 
+ADD = "add_definitions(-gencode=arch=compute_90,code=sm_90)"
+BELOW = "add_subdirectory(below)"
+
+
 @pytest.mark.parametrize(
-    ("architectures", "top"),
+    ("top", "result"),
     [
-        ("80-real", "add_definitions(-gencode=arch=compute_90,code=sm_90)"),
-        ("OFF", "set(flags -arch sm_80)\nADD_DEFINITIONS(\n  -DX ${flags})"),
-        ("OFF", "set(CMAKE_MODULE_PATH ${CMAKE_SOURCE_DIR}/modules)\ninclude(Outer)"),
+        (f"{ADD}\n{BELOW}", "pass"),
+        (f"{BELOW}\n{ADD}", "fail"),
+        (
+            f"set(flags -gencode arch=compute_86,code=sm_86)\nADD_DEFINITIONS(\n-DX ${{flags}})\n{BELOW}",
+            "fail",
+        ),
+        (f"set(CMAKE_MODULE_PATH ${{CMAKE_SOURCE_DIR}}/modules)\ninclude(Outer)\n{BELOW}", "pass"),
+        (
+            f'set(name x)\nif(NOT UNIX)\nelseif(name STREQUAL "x" AND UNIX)\n{ADD}\nendif()\n{BELOW}',
+            "pass",
+        ),
+        (f"if(UNIX)\nelse()\n{ADD}\nendif()\n#[[\n{ADD}\n]]\n{BELOW}", "fail"),
+        (f"include(modules/returns.cmake)\n{BELOW}", "fail"),
+        (f"if(NOT done)\nset(done 1)\n{ADD}\nendif()\n{BELOW}", "unknown"),
+        (f"foreach(a 90)\nadd_definitions(-arch=sm_${{a}})\nendforeach()\n{BELOW}", "unknown"),
+        (f"set(a 90)\nadd_definitions(-arch=sm_${{a}})\nset(a 80)\n{BELOW}", "unknown"),
+        (f"{ADD}\n{ADD.replace('add', 'remove')}\n{BELOW}", "unknown"),
     ],
 )
-def test_architectures_in_add_definitions_are_unknown(cuda, architectures, top):
+def test_architectures_in_add_definitions(cuda, top, result):
     cuda.write("modules/Outer.cmake", 'include("${CMAKE_CURRENT_LIST_DIR}/inner.cmake")')
-    cuda.write("modules/inner.cmake", "add_definitions(-arch=sm_90)")
+    cuda.write("modules/inner.cmake", ADD)
+    cuda.write("modules/returns.cmake", f"if(UNIX)\nreturn()\nendif()\n{ADD}")
     cuda.write("below/CMakeLists.txt", "add_library(k ../k.cu)")
-    assert cuda.check(architectures, body=f"{top}\nadd_subdirectory(below)", **H100) == {}
-    assert cuda.verdict["result"] == "unknown"
-    assert "add_definitions()" in cuda.verdict["reason"]
+    found = cuda.check("80-real", body=top, **H100)
+    assert (cuda.verdict["result"], bool(found)) == (result, result == "fail")
+    if result == "unknown":
+        assert "add_definitions()" in cuda.verdict["reason"]
+    else:
+        flags = (cuda.binary / "below/CMakeFiles/k.dir/flags.make").read_text()
+        assert ("sm_90" in flags) == (result == "pass")
 
 
 def test_other_definitions_leave_the_verdict_alone(cuda):

@@ -39,7 +39,30 @@ def test_the_fix_holds_when_the_project_sets_the_architectures(cuda):
     (option,) = cuda.paste(found["cuda-arch-missing"])
     assert option.startswith("-DCMAKE_CUDA_FLAGS=-DKEEP -gencode")
     assert cuda.findings() == {}
-    cuda.build()
+
+
+def test_only_what_nobody_chose_is_called_the_default(fresh_cuda):
+    cuda = fresh_cuda.lists("gpuguard_check_cuda()\nadd_library(k k.cu)", "CUDA")
+    cuda.env = {"GPUGUARD_DEVICES": "90:80GiB", "GPUGUARD_DRIVER": "13.0"}
+
+    def found(*args):
+        cuda.configure(*args)
+        return cuda.findings()["cuda-ptx-too-new"]
+
+    unchosen = found(f"-DCMAKE_CUDA_COMPILER={toolchain('nvcc-13.2')}/bin/nvcc")
+    assert "sm_75, compute_75 (the compiler's default" in unchosen["message"]
+    assert unchosen["fix"] == "configure with -DCMAKE_CUDA_ARCHITECTURES=90"
+
+    lists = (cuda.source / "CMakeLists.txt").read_text()
+    cuda.write("CMakeLists.txt", lists.replace("add_", "set(CMAKE_CUDA_ARCHITECTURES 75)\nadd_"))
+    by_project = found()
+    assert "default" not in by_project["message"] and "CMAKE_CUDA_FLAGS" in by_project["fix"]
+
+    cuda.write("CMakeLists.txt", lists)
+    by_user = found("-DCMAKE_CUDA_ARCHITECTURES=75")
+    assert "default" not in by_user["message"] and '"75;90"' in by_user["fix"]
+    by_flag = found("-DCMAKE_CUDA_ARCHITECTURES=OFF", "-DCMAKE_CUDA_FLAGS=-arch=sm_75")
+    assert "default" not in by_flag["message"]
 
 
 def test_gpus_outside_the_toolkits_range(cuda):
@@ -105,7 +128,7 @@ def test_strict_ignore_and_disable(cuda):
     assert cuda.findings()["cuda-arch-missing"]["severity"] == "error"
     assert cuda.check("80-real", "-DGPUGUARD_IGNORE=cuda-arch-missing", **H100) == {}
     cuda.check("80-real", "-DGPUGUARD_ENABLE=OFF", **H100)
-    assert "cuda:" not in cuda.result.output
+    assert "cuda failed" not in cuda.result.output
 
 
 def test_a_project_without_cuda(project):

@@ -1,4 +1,4 @@
-"""Architectures that Kokkos or Torch choose. The packages here set what the real ones export."""
+"""Architectures that Kokkos, Torch or AMReX choose. The packages here set what the real ones export."""
 
 import pytest
 from harness import CMAKE_RELEASES, MODULES
@@ -81,6 +81,24 @@ def test_an_installed_kokkos(fresh_cuda):
     fresh_cuda.lists(f"gpuguard_check_cuda()\n{exports}").configure("-DGPUGUARD_DEVICES=80:8GiB")
     fix = fresh_cuda.findings()["cuda-arch-missing"]["fix"]
     assert fix == "use a Kokkos that was built with -DKokkos_ARCH_AMPERE80=ON"
+
+
+def test_amrex_has_its_own_setting(cuda):
+    amrex = """
+        set(AMReX_CUDA_ARCH 9.0 CACHE STRING "")
+        string(REPLACE "." "" archs "${AMReX_CUDA_ARCH}")
+        set(AMREX_CUDA_ARCHS ${archs} CACHE INTERNAL "")
+        add_library(k k.cu)
+        set_property(TARGET k PROPERTY CUDA_ARCHITECTURES ${AMREX_CUDA_ARCHS})
+    """
+    try:
+        installed = cuda.check("90", body=amrex, gpus="86:8GiB")["cuda-arch-missing"]
+        assert installed["fix"] == 'use an AMReX that was built with -DAMReX_CUDA_ARCH="9.0;8.6"'
+        found = cuda.check("90", "-DAMReX_SOURCE_DIR=.", body=amrex, gpus="86:8GiB")
+        assert cuda.paste(found["cuda-arch-missing"]) == ["-DAMReX_CUDA_ARCH=9.0;8.6"]
+        assert cuda.verdict["result"] == "pass"
+    finally:
+        cuda.check("90", "-UAMR*", gpus="none")
 
 
 def test_torchs_list_is_the_setting_to_change(cuda):

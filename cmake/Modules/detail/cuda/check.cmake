@@ -48,9 +48,8 @@ endfunction()
 # libraries: architectures that no target uses are then not judged.
 function(_gpuguard_cuda_judge)
   cmake_parse_arguments(PARSE_ARGV 0 arg EXISTING_TARGETS_ONLY "" "")
+  _gpuguard_cuda_keep_top_variables()
   _gpuguard_all_directories(directories)
-  # Read now, since the local variables of the functions below hide those of the top directory.
-  _gpuguard_cuda_hidden_definitions(unused "${CMAKE_BINARY_DIR}")
 
   _gpuguard_cuda_adopt_compiler(cuda_directory "${directories}")
   _gpuguard_cuda_find_kokkos(kokkos "${directories}")

@@ -54,6 +54,30 @@ function(_gpuguard_cuda_report_old_driver toolkit)
   _gpuguard_finding(ID cuda-driver-too-old SEVERITY warning MESSAGE "${text}" FIX "${fix}")
 endfunction()
 
+# Sets <out> to whether the current group's images are the compiler's default for want of a choice.
+function(_gpuguard_cuda_nobody_chose out)
+  set(${out} FALSE PARENT_SCOPE)
+  _gpuguard_cuda_architecture_flags(own_flags "${group_architectures}")
+  set(raw_flags ${group_flags})
+  list(REMOVE_ITEM raw_flags "" ${own_flags})
+  _gpuguard_cuda_ask_compiler(default "")
+  if(
+    NOT built_images STREQUAL default_images
+    OR "${raw_flags} $ENV{NVCC_PREPEND_FLAGS} $ENV{NVCC_APPEND_FLAGS}" MATCHES "(sm|compute)_[0-9]"
+  )
+    return()
+  endif()
+  # CMake writes the default to the cache with this help text, which a -D replaces.
+  get_property(help CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
+  _gpuguard_cuda_follows_cache(cached "${group_architectures}")
+  if(
+    NOT group_architectures
+    OR (cached AND help STREQUAL "CUDA architectures" AND "$ENV{CUDAARCHS}" STREQUAL "")
+  )
+    set(${out} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Reports that the current group (group_* and built_*) has <result> on <gpus>: no-image, ptx-too-new
 # or kernel-failed. <evidence> is what a real kernel did, if one was run.
 function(_gpuguard_cuda_report_images result gpus evidence)
@@ -66,10 +90,8 @@ function(_gpuguard_cuda_report_images result gpus evidence)
   list(JOIN names " or " names)
 
   set(text "${targets}: built for ${images}")
-  _gpuguard_cuda_ask_compiler(default "")
-  set(is_default FALSE)
-  if(built_images STREQUAL default_images)
-    set(is_default TRUE)
+  _gpuguard_cuda_nobody_chose(is_default)
+  if(is_default)
     string(APPEND text " (the compiler's default, which applies when nobody chooses)")
   endif()
 

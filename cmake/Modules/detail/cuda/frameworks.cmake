@@ -1,4 +1,4 @@
-# Kokkos and Torch choose architectures through settings of their own, and ignore CMake's.
+# Kokkos, Torch and AMReX choose architectures through settings of their own, and ignore CMake's.
 
 function(_gpuguard_cuda_kokkos_architectures out)
   set(names "KEPLER30;KEPLER32;KEPLER35;KEPLER37;MAXWELL50;MAXWELL52;MAXWELL53;PASCAL60;PASCAL61")
@@ -165,11 +165,32 @@ function(_gpuguard_cuda_fix_kokkos out)
   set(${out} "${fix}" PARENT_SCOPE)
 endfunction()
 
-# Replaces the fix in <out> if Kokkos or Torch chose the current group's architectures.
+# AMReX takes CMAKE_CUDA_ARCHITECTURES only as the first value of its own setting. It reads that as
+# compute capabilities, and records the result in AMREX_CUDA_ARCHS, also when it is installed.
+function(_gpuguard_cuda_fix_amrex out)
+  _gpuguard_cuda_replace_architectures(value "${group_architectures}")
+  if(NOT value MATCHES "^[0-9]")
+    set(value 80)
+  endif()
+  list(TRANSFORM value REPLACE "^([0-9]+)([0-9])$" "\\1.\\2")
+  _gpuguard_cuda_definition(option AMReX_CUDA_ARCH "${value}")
+  if(DEFINED CACHE{AMReX_SOURCE_DIR})
+    set(${out} "configure with ${option}" PARENT_SCOPE)
+  else()
+    set(${out} "use an AMReX that was built with ${option}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Replaces the fix in <out> if Kokkos, Torch or AMReX chose the current group's architectures.
 function(_gpuguard_cuda_fix_framework out)
   if(kokkos_option AND "${group_architectures}" STREQUAL "${kokkos_architecture}")
     _gpuguard_cuda_fix_kokkos(fix)
     set(${out} "${fix}" PARENT_SCOPE)
+  elseif(group_architectures AND group_architectures STREQUAL "$CACHE{AMREX_CUDA_ARCHS}")
+    if(NOT "${${out}}" MATCHES "cannot build for")
+      _gpuguard_cuda_fix_amrex(fix)
+      set(${out} "${fix}" PARENT_SCOPE)
+    endif()
   elseif(torch_found AND DEFINED group_architectures AND NOT group_architectures)
     _gpuguard_cuda_read_torch_list(value "${torch_list}")
     _gpuguard_cuda_replace_architectures(value "${value}")

@@ -12,11 +12,11 @@ function(
   hidden
   unknown
 )
+  _gpuguard_cuda_definitions(defined "${directory}" "")
+  list(APPEND words ${defined})
   _gpuguard_cuda_split_flags(flags rest "${words}")
-  _gpuguard_cuda_hidden_definitions(file "${directory}")
-  if(NOT file STREQUAL "")
-    set(unknown "add_definitions() in ${file} has architecture flags, which cannot be read back")
-    string(APPEND unknown ". Use add_compile_options()")
+  if(NOT defined_unknown STREQUAL "")
+    set(unknown "${defined_unknown}")
   elseif(flags MATCHES "{\\?}" OR rest MATCHES "(^|;){\\?}")
     set(unknown "its options depend on a generator expression that is evaluated after configure")
   elseif(hidden AND NOT flags MATCHES "arch|code")
