@@ -43,15 +43,21 @@ def externals():
     return found | external("cuda", version, Path(NVCC or "/no/bin/nvcc").resolve().parent.parent)
 
 
-def compiler_wrapper(source_cache):
-    """Spack 1.x would download this, so it gets the copy from an earlier installation."""
-    root = run("spack", "location", "--spack-root").stdout.strip()
-    cached = Path(root, "var/spack/cache/compiler-wrapper")
-    archive = max(cached.glob("*.tar.gz"), default=None)
-    if not archive:
-        pytest.skip("run `spack fetch compiler-wrapper` first")
-    shutil.copytree(cached, source_cache / cached.name)
-    return {cached.name: {"require": "@=" + re.search(r"\d+(\.\d+)+", archive.name)[0]}}
+def compiler_wrapper(builtin, source_cache):
+    """Newer recipes would download this, so they get the copy from an earlier installation."""
+    recipe = Path(builtin, "packages/compiler_wrapper")
+    if (recipe / "cc.sh").exists():
+        return {}
+    ask = "import spack.caches; print(spack.caches.fetch_cache_location())"
+    cache = Path(run("spack", "python", "-c", ask).stdout.strip())
+    releases = re.findall(r'"([\d.]+)",\s*sha256="(\w+)"', (recipe / "package.py").read_text())
+    for version, checksum in releases:
+        for archive in cache.glob(f"_source-cache/archive/*/{checksum}.*"):
+            copy = source_cache / archive.relative_to(cache)
+            copy.parent.mkdir(parents=True)
+            shutil.copy(archive, copy)
+            return {"compiler-wrapper": {"require": f"@={version}"}}
+    pytest.skip("run `spack fetch compiler-wrapper` first")
 
 
 def snapshot(path):
@@ -88,7 +94,7 @@ class Spack:
         if run("spack", "--version").stdout.startswith("0."):
             repos = [str(ours), builtin[1]]
         else:
-            packages |= compiler_wrapper(scratch / "source_cache")
+            packages |= compiler_wrapper(builtin[1], scratch / "source_cache")
         self.configure("bootstrap", {"enable": False})
         self.configure("mirrors", {}, replace=True)
         self.configure("upstreams", {}, replace=True)
