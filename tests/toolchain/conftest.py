@@ -21,6 +21,17 @@ def gcc_13():
     return toolchain("gcc-13.3.0") / "bin/x86_64-conda-linux-gnu-g++"
 
 
+@pytest.fixture(scope="session")
+def gcc_14():
+    return toolchain("gcc-14.4.0") / "bin/x86_64-conda-linux-gnu-g++"
+
+
+@pytest.fixture(scope="session")
+def gcc_12():
+    """A distribution's compiler: unlike conda-forge's, it links with a libstdc++ of its own age."""
+    return shutil.which("g++-12") or missing("g++-12")
+
+
 @pytest.fixture
 def preflight(project):
     """Runs the check as it runs before CUDA is enabled; returns the findings of any severity."""

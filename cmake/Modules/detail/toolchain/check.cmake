@@ -3,10 +3,12 @@
 include("${CMAKE_CURRENT_LIST_DIR}/../mpi/ranges.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/defects.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/host.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/linking.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/mixing.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/reports.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/survey.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/uses.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/wrapper.cmake")
 
 # Explains a tool chain with which enable_language(CUDA) is about to fail. Reads the CMAKE_CUDA_*
 # variables that name the compiler.
@@ -24,10 +26,24 @@ function(_gpuguard_toolchain_preflight)
 endfunction()
 
 # Judges the tool chain, and what the targets of <directories> use, once their images are known.
-# Where CUDA is not enabled only cuFFT is judged, which needs no CUDA compiler.
+# Where neither the CUDA language nor nvcc_wrapper is in use, only cuFFT is judged.
 function(_gpuguard_toolchain_judge directories)
   _gpuguard_cuda_adopt_compiler(cuda_directory "${directories}")
   _gpuguard_toolchain_uses(uses "${directories}")
+  # The top directory may have neither language.
+  set(names CUDA_FLAGS CUDA_HOST_LINK_LAUNCHER CUDA_IMPLICIT_LINK_DIRECTORIES EXE_LINKER_FLAGS)
+  list(APPEND names CXX_FLAGS CXX_COMPILER CXX_COMPILER_ID CXX_COMPILER_ARG1)
+  list(APPEND names CXX_IMPLICIT_LINK_DIRECTORIES)
+  set(scope "${CMAKE_BINARY_DIR}")
+  if(NOT cuda_directory STREQUAL "")
+    set(scope "${cuda_directory}")
+  elseif(kokkos_option)
+    set(scope "${kokkos_directory}")
+  endif()
+  foreach(name IN LISTS names)
+    get_directory_property(CMAKE_${name} DIRECTORY "${scope}" DEFINITION CMAKE_${name})
+  endforeach()
+
   set(host_include "")
   set(nvcc "")
   set(verdict "")
@@ -37,18 +53,11 @@ function(_gpuguard_toolchain_judge directories)
   endif()
   if(verdict AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" AND NOT CMAKE_HOST_WIN32)
     set(nvcc "${CMAKE_CUDA_COMPILER_VERSION}")
-    foreach(
-      name
-      IN
-      ITEMS CUDA_FLAGS CXX_FLAGS CXX_COMPILER CXX_COMPILER_ID CXX_COMPILER_ARG1
-    )
-      get_directory_property(CMAKE_${name} DIRECTORY "${cuda_directory}" DEFINITION CMAKE_${name})
-    endforeach()
     _gpuguard_toolchain_judge_host(verdict warning)
     _gpuguard_toolchain_check_toolkit(mixed)
     set(at_odds FALSE)
     if(host_ok)
-      _gpuguard_toolchain_check_cxx(at_odds)
+      _gpuguard_toolchain_check_cxx(at_odds "${directories}")
     endif()
     if(mixed)
       set(verdict fail)
@@ -57,6 +66,13 @@ function(_gpuguard_toolchain_judge directories)
       set(verdict fail)
       set(verdict_reason "CUDA and C++ sources use different standard libraries")
     endif()
+  endif()
+
+  _gpuguard_toolchain_judge_wrapper(wrapped warning "${directories}")
+  if(wrapped AND (nvcc STREQUAL "" OR wrapped STREQUAL "fail"))
+    set(nvcc "${wrapped_version}")
+    set(verdict ${wrapped})
+    set(verdict_reason "${wrapped_reason}")
   endif()
 
   _gpuguard_toolchain_check_defects(defect "${nvcc}")
