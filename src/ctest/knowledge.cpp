@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "admit/measurements.hpp"
+#include "ctest/ranks.hpp"
 #include "gpu/detect.hpp"
 #include "gpu/programs.hpp"
 #include "model/budget_file.hpp"
@@ -49,6 +50,7 @@ void learn_about_tests(TestList& list, const Invocation& invocation, const Run& 
   for (Test& test : list.tests) {
     test.needs.budget = budgets.find(test.name);
     examine_programs(test, programs);
+    check_ranks_are_launched(test, notices);
     by_name[{test.name, test.scope}] = &test;
   }
 
