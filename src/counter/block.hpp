@@ -32,7 +32,7 @@ struct CounterBlock {
     memory,        // `bytes` that would pass the allowance. With `go`, it has counted them.
     free_memory,   // with `go`, `bytes` is what the test is to read as free
     context_made,  // NVML may now tell its size
-    leaving,       // the same at exit, if `asks_at_exit` and the process still has a context
+    leaving,       // the same before a context ends, at exit or earlier, if `asks_at_exit`
     refused,       // the driver said "out of memory" to `bytes`, or to a call of unknown size (0)
   };
   enum class Answer : int { pending, go, refuse };

@@ -16,6 +16,7 @@ struct Primary {
   Mutex changing;                        // held across the driver's call
   std::atomic<std::uint64_t> serial{0};  // 0 while it is not active
   std::atomic<Handle> handle{0};
+  int users = 0;
 };
 
 struct Contexts {
@@ -62,23 +63,29 @@ int retain_primary(int ordinal, Call call) {
   if (device == no_device) return note(call());
   Primary& primary = contexts.primaries[ordinal];
   const Lock lock(primary.changing);
-  if (primary.serial != 0) return note(call(), device);
-  return make_context(device, call, [&](std::uint64_t serial) { primary.serial = serial; });
+  const auto record = [&](std::uint64_t serial) { primary.serial = serial; };
+  const int status =
+      primary.serial != 0 ? note(call(), device) : make_context(device, call, record);
+  primary.users += status == success;
+  return status;
 }
 
-// For one that may end it. The driver counts its users, so the driver is asked whether it did.
+// For one that may end it. Only the driver knows all its users, so the driver is asked if it did.
 template <class Call>
-int release_primary(int ordinal, Call call) {
+int release_primary(int ordinal, bool resets, Call call) {
   const int device = device_of(ordinal);
   if (device == no_device) return note(call());
   Primary& primary = contexts.primaries[ordinal];
   const Lock lock(primary.changing);
+  if (resets || primary.users == 1) note_leaving();
   const int status = call();
+  primary.users -= status == success && !resets;
   unsigned flags = 0;
   int is_active = 1;
   DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &is_active);
-  if (!is_active && primary.serial != 0)
+  if (!is_active && primary.serial != 0) {
     forget_context({device, ordinal, primary.serial.exchange(0)});
+  }
   return note(status, device);
 }
 
@@ -106,6 +113,7 @@ int destroy_context(Handle handle, bool only_detaches, Call call) {
       ends = contexts.created.remove(handle, &context);
     }
   }
+  if (ends) note_leaving();
   const int status = call();
   if (ends && status == success) {
     forget_context(context.owner);
@@ -161,14 +169,14 @@ WRAP(cuDevicePrimaryCtxRetain, 12000, Handle* result, int ordinal) {
   });
 }
 
-#define WRAP_PRIMARY_END(symbol, version)                                     \
-  WRAP(symbol, version, int ordinal) {                                        \
-    return release_primary(ordinal, [&] { return DRIVER(symbol)(ordinal); }); \
+#define WRAP_PRIMARY_END(symbol, version, resets)                                     \
+  WRAP(symbol, version, int ordinal) {                                                \
+    return release_primary(ordinal, resets, [&] { return DRIVER(symbol)(ordinal); }); \
   }
-WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease, 10020)
-WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease_v2, 12000)
-WRAP_PRIMARY_END(cuDevicePrimaryCtxReset, 10020)
-WRAP_PRIMARY_END(cuDevicePrimaryCtxReset_v2, 12000)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease, 10020, false)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxRelease_v2, 12000, false)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxReset, 10020, true)
+WRAP_PRIMARY_END(cuDevicePrimaryCtxReset_v2, 12000, true)
 
 // A green context is a part of the primary one, which it retains.
 WRAP(cuGreenCtxCreate, 12040, Handle* result, Handle resources, int ordinal, unsigned flags) {
@@ -185,7 +193,7 @@ WRAP(cuGreenCtxDestroy, 12040, Handle handle) {
     const Lock lock(contexts.mutex);
     contexts.green_ordinals.remove(handle, &ordinal);
   }
-  return release_primary(ordinal, [&] { return DRIVER(cuGreenCtxDestroy)(handle); });
+  return release_primary(ordinal, false, [&] { return DRIVER(cuGreenCtxDestroy)(handle); });
 }
 
 WRAP(cuCtxCreate, 3000, Handle* result, unsigned flags, int ordinal) {

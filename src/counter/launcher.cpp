@@ -132,15 +132,7 @@ Answer post(Request request, int device, Bytes bytes) {
 
 void leave() {
   if (!membership.process) return;
-  bool has_context = false;
-  for (int device = 0; device < block().device_count; ++device) {
-    has_context |= this_process().on[device].contexts > 0;
-  }
-  // An exit must not wait behind another thread's wish for memory.
-  if (block().asks_at_exit && has_context && pthread_mutex_trylock(&membership.turn.native) == 0) {
-    post(Request::leaving, no_device, 0);
-    pthread_mutex_unlock(&membership.turn.native);
-  }
+  note_leaving();
   this_process().holder = 0;
 }
 
@@ -167,6 +159,18 @@ void ask_at_exit() {
   // The CUDA runtime registered its own clean-up earlier, so this runs while the context lives.
   static std::atomic<bool> is_registered{false};
   if (!is_registered.exchange(true)) std::atexit(leave);
+}
+
+void note_leaving() {
+  if (!block().asks_at_exit || this_process().holder == 0) return;
+  bool has_context = false;
+  for (int device = 0; device < block().device_count; ++device) {
+    has_context |= this_process().on[device].contexts > 0;
+  }
+  // Nothing that frees memory may wait behind another thread's wish for some.
+  if (!has_context || pthread_mutex_trylock(&membership.turn.native) != 0) return;
+  post(Request::leaving, no_device, 0);
+  pthread_mutex_unlock(&membership.turn.native);
 }
 
 void note_inexact() {

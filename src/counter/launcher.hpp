@@ -31,8 +31,10 @@ class Turn {
   Bytes answered_bytes() const { return this_process().bytes; }
 };
 
-// Call once a context exists, so that the launcher can look at it before it goes.
+// A context grows as it loads code, so the launcher may want a last look at it. Call the first
+// once one exists, and the second before one ends.
 void ask_at_exit();
+void note_leaving();
 // The driver may now hold more or less than is counted.
 void note_inexact();
 void note_heap_limit(Bytes bytes);

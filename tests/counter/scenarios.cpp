@@ -1,7 +1,7 @@
 // Takes and frees device memory in ways that a counter may get wrong, on the stand-in driver or a
 // real one. It links the driver directly.
 //
-// Usage: scenarios <name>...
+// Usage: scenarios <name>
 #include <cuda.h>
 
 #include <map>
@@ -168,6 +168,26 @@ void stack(Comparison& comparison) {
   OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 1 << 10));
 }
 
+void green(Comparison& comparison) {
+  CUgreenCtx green = nullptr;
+  CUcontext context = nullptr;
+  OK(cuDevicePrimaryCtxRelease(0));
+  CUdevResource all{};
+  CUdevResource part{};
+  CUdevResourceDesc description = nullptr;
+  unsigned parts = 1;
+  OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+  OK(cuDevSmResourceSplitByCount(&part, &parts, &all, nullptr, 0, 16));
+  OK(cuDevResourceGenerateDesc(&description, &part, 1));
+  OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  OK(cuCtxFromGreenCtx(&context, green));
+  OK(cuCtxSetCurrent(context));
+  allocate(300);
+  comparison.look("green");
+  OK(cuGreenCtxDestroy(green));
+  comparison.look("destroyed");
+}
+
 void failures(Comparison& comparison) {
   const CUdeviceptr kept = allocate(200);
   CUdeviceptr address = 0;
@@ -200,18 +220,31 @@ void threads(Comparison& comparison) {
   comparison.look("freed");
 }
 
+// For the stand-in: a quiet program that is getting on.
+void launches() {
+  for (int i = 0; i < 25; ++i) {
+    OK(cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+    usleep(100000);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(Comparison&)> scenarios = {
-      {"destroy", destroy},   {"reset", reset},       {"unmap", unmap},
-      {"physical", physical}, {"pools", pools},       {"graph", graph},
-      {"stack", stack},       {"failures", failures}, {"threads", threads},
+      {"destroy", destroy}, {"reset", reset}, {"unmap", unmap}, {"physical", physical},
+      {"pools", pools},     {"graph", graph}, {"stack", stack}, {"failures", failures},
+      {"threads", threads}, {"green", green},
   };
+  if (argc != 2) return 2;
+  const std::string name = argv[1];
   OK(cuInit(0));
   OK(cuDevicePrimaryCtxRetain(&primary, 0));
   OK(cuCtxSetCurrent(primary));
+  // These two leave NVML alone, which leaks.
+  if (name == "launches") return launches(), 0;
+  if (name == "leak") return allocate(500) == 0;
   Comparison comparison;
-  for (int i = 1; i < argc; ++i) scenarios.at(argv[i])(comparison);
+  scenarios.at(name)(comparison);
   return comparison.exit_status();
 }

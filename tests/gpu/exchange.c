@@ -1,6 +1,7 @@
 // Two ranks exchange device buffers that are freed and allocated again, so that the same addresses
 // stand for new memory in each round. An MPI whose caches miss a free then moves the wrong bytes.
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +38,8 @@ int main(int argc, char** argv) {
     require(!cudaFree(out) && !cudaFree(in), "no free");
   }
   require(reused > 0, "no address was used again");
-  printf("rank %d: 40 exchanges, %d at the address of the one before\n", rank, reused);
+  printf("rank %d: 40 exchanges, %d at the address of the one before, %s the counter\n", rank,
+         reused, dlopen("libgpuguard_driver.so", RTLD_LAZY | RTLD_NOLOAD) ? "with" : "without");
   free(host);
   return MPI_Finalize();
 }

@@ -5,7 +5,6 @@
 #include <cuda_runtime.h>
 
 #include <map>
-#include <thread>
 #include <vector>
 
 #include "../counter/comparison.hpp"
@@ -97,16 +96,18 @@ void capture(Comparison& comparison) {
   void* kept = nullptr;
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
-  cudaMemPool_t pool = nullptr;
+  const auto free_nothing = reinterpret_cast<int (*)(unsigned long long)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemFree_v2"));
   OK(cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking));
   OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
-  OK(cudaDeviceGetMemPool(&pool, 0));
   OK(cudaMallocAsync(&kept, 100 * MiB, other));
   for (int round = 0; round < 2; ++round) {
     OK(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
     OK(cudaMallocAsync(&memory, (round + 1) * 600 * MiB, captured));
     touch<<<1, 32, 0, captured>>>(memory, MiB);
     if (executable) OK(cudaGraphLaunch(executable, other));
+    // A free has the counter read its pools, which the driver forbids in this mode.
+    OK(free_nothing(0));
     OK(cudaFreeAsync(memory, captured));
     OK(cudaStreamEndCapture(captured, &graph));
     OK(cudaGraphInstantiate(&executable, graph));

@@ -1,0 +1,307 @@
+// Plays the launcher for the counter in its own process, one request at a time, which puts events
+// in orders that a real run meets only by chance. It runs on the stand-in driver.
+//
+// Usage: protocol <case>
+#include <cuda.h>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <future>
+#include <map>
+#include <random>
+
+#include "comparison.hpp"
+#include "counter/table.hpp"
+
+#define EXPECT(condition) \
+  if (!(condition)) give_up("line " + std::to_string(__LINE__) + ": " #condition)
+
+namespace {
+
+using gpuguard::CounterBlock;
+using Request = CounterBlock::Request;
+using Answer = CounterBlock::Answer;
+constexpr std::int64_t mib = MiB;
+
+int block_file = -1;
+CounterBlock* block = nullptr;
+CounterBlock::Device* card = nullptr;
+CounterBlock::Process* self = nullptr;
+CUcontext primary = nullptr;
+
+// The block has one device: the second of the stand-in's two.
+void make_block() {
+  block_file = memfd_create("block", 0);
+  EXPECT(ftruncate(block_file, sizeof(CounterBlock)) == 0);
+  block = static_cast<CounterBlock*>(
+      mmap(nullptr, sizeof(CounterBlock), PROT_READ | PROT_WRITE, MAP_SHARED, block_file, 0));
+  block->version = CounterBlock::current_version;
+  block->launcher = getpid();
+  block->device_count = 1;
+  card = &block->devices[0];
+  self = &block->processes[0];
+  std::memcpy(card->uuid, "\xa1\xab\xcd\xef\x00\x00\x11\x11\x22\x22\x33\x33\x44\x44\x55\x55", 16);
+  const std::string link =
+      "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(block_file);
+  setenv(CounterBlock::variable, (link + " /memfd:block (deleted)").c_str(), 1);
+}
+
+template <class Work>
+auto meanwhile(Work work) {
+  return std::async(std::launch::async, [work] {
+    cuCtxSetCurrent(primary);
+    return work();
+  });
+}
+
+void await(Request request) {
+  while (self->request == Request::none) usleep(100);
+  EXPECT(self->request == request);
+}
+
+void answer(Request request, Answer given = Answer::go) {
+  await(request);
+  if (given == Answer::go && request == Request::context) ++card->contexts, ++self->on[0].contexts;
+  if (given == Answer::go && request == Request::memory) {
+    card->allocated += self->bytes;
+    self->on[0].allocated += self->bytes;
+  }
+  gpuguard::answer_request(*self, given);
+}
+
+void start() {
+  OK(cuInit(0));
+  auto retained = meanwhile([] { return cuDevicePrimaryCtxRetain(&primary, 1); });
+  answer(Request::context);
+  answer(Request::context_made);
+  OK(retained.get());
+  OK(cuCtxSetCurrent(primary));
+}
+
+CUdeviceptr last_address = 0;
+auto allocation(std::int64_t mibs) {
+  return meanwhile([mibs] { return cuMemAlloc(&last_address, mibs * mib); });
+}
+
+void allowance() {
+  start();
+  card->allowance = 100 * mib;
+  OK(allocation(60).get());
+  OK(allocation(40).get());
+  auto beyond = allocation(2);
+  answer(Request::memory, Answer::refuse);
+  EXPECT(beyond.get() == CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT(card->allocated == 100 * mib && card->peak == 100 * mib && self->on[0].high == 100 * mib);
+}
+
+void refused_by_driver() {
+  start();
+  auto large = allocation(9000);
+  answer(Request::memory);
+  await(Request::refused);
+  EXPECT(self->bytes == 9000 * mib && self->device == 0 && card->allocated == 0);
+  answer(Request::refused);
+  EXPECT(large.get() == CUDA_ERROR_OUT_OF_MEMORY && card->peak == 0);
+
+  setenv("STANDIN_CONTEXT", "9000", 1);
+  CUcontext context = nullptr;
+  auto created = meanwhile([&] { return cuCtxCreate(&context, nullptr, 0, 1); });
+  answer(Request::context);
+  await(Request::refused);
+  EXPECT(card->contexts == 1 && self->on[0].contexts == 1);
+  answer(Request::refused);
+  EXPECT(created.get() == CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void free_while_waiting() {
+  start();
+  card->allowance = 100 * mib;
+  OK(allocation(100).get());
+  const CUdeviceptr first = last_address;
+  auto waiting = meanwhile([] {
+    errno = EDOM;
+    CUdeviceptr address = 0;
+    return cuMemAlloc(&address, 200 * mib) == CUDA_ERROR_OUT_OF_MEMORY && errno == EDOM;
+  });
+  await(Request::memory);
+  OK(cuMemFree(first));
+  EXPECT(card->allocated == 0);
+  usleep(250000);  // past one timeout of its wait, which sets errno
+  answer(Request::memory, Answer::refuse);
+  EXPECT(waiting.get());
+}
+
+void launcher_gone() {
+  start();
+  auto waiting = allocation(100);
+  await(Request::memory);
+  close(block_file);
+  OK(waiting.get());
+  self->request = Request::none;
+  OK(allocation(100).get());
+  EXPECT(self->request == Request::none);
+}
+
+void allocate_uncounted(int ordinal) {
+  OK(cuInit(0));
+  OK(cuDevicePrimaryCtxRetain(&primary, ordinal));
+  OK(allocation(100).get());
+  EXPECT(card->allocated == 0 && card->contexts == 0 && card->peak == 0);
+}
+
+void other_device() {
+  allocate_uncounted(0);
+  EXPECT(self->pid == getpid() && self->calls > 0);
+}
+
+void other_version() {
+  ++block->version;
+  allocate_uncounted(1);
+  EXPECT(block->process_count == 0);
+}
+
+void free_memory() {
+  start();
+  size_t free = 0;
+  size_t total = 0;
+  auto read = meanwhile([&] { return cuMemGetInfo(&free, &total); });
+  answer(Request::free_memory, Answer::refuse);
+  EXPECT(read.get() == CUDA_SUCCESS && free == 7900 * MiB && total == 8000 * MiB);
+
+  card->shown_total = card->allowance = 2000 * mib;
+  for (const std::int64_t shown : {1900, 1800}) {
+    read = meanwhile([&] { return cuMemGetInfo(&free, &total); });
+    await(Request::free_memory);
+    self->bytes = shown * mib;
+    answer(Request::free_memory);
+    EXPECT(read.get() == CUDA_SUCCESS && free == shown * MiB && total == 2000 * MiB);
+    OK(allocation(100).get());
+  }
+  EXPECT(cuDeviceTotalMem(&total, 1) == CUDA_SUCCESS && total == 2000 * MiB && !block->is_pool);
+  EXPECT(cuDeviceTotalMem(&total, 0) == CUDA_SUCCESS && total == 8000 * MiB);
+  OK(allocation(400).get());
+  EXPECT(block->is_pool);
+}
+
+void last_look() {
+  start();
+  block->asks_at_exit = true;
+  OK(cuDevicePrimaryCtxRetain(&primary, 1));
+  OK(cuDevicePrimaryCtxRelease(1));
+  auto released = meanwhile([] { return cuDevicePrimaryCtxRelease(1); });
+  await(Request::leaving);
+  EXPECT(card->contexts == 1);
+  answer(Request::leaving);
+  EXPECT(released.get() == CUDA_SUCCESS && card->contexts == 0);
+}
+
+// The child ends without freeing, and no launcher takes it off. Then it runs another program.
+void fork_and_exec() {
+  OK(cuInit(0));
+  card->allowance = 1000 * mib;
+  self = &block->processes[1];
+  const int child = fork();
+  if (child == 0) {
+    OK(cuInit(0));
+    OK(cuDevicePrimaryCtxRetain(&primary, 1));
+    OK(allocation(300).get());
+    execl("/proc/self/exe", "protocol", "after-exec", nullptr);
+  }
+  for (int image = 0; image < 2; ++image) {
+    answer(Request::context);
+    answer(Request::context_made);
+  }
+  int status = 0;
+  EXPECT(wait(&status) == child && status == 0 && self->pid == child && block->process_count == 2);
+  EXPECT(card->allocated == 200 * mib && card->contexts == 1 && card->peak == 300 * mib);
+  self = &block->processes[0];
+  start();
+  OK(allocation(250).get());
+  EXPECT(card->peak == 300 * mib);
+}
+
+void errors() {
+  start();
+  for (const int code : {805, 806, 807, 808, 809, 810, 811, 804, 812}) {
+    setenv("STANDIN_LAUNCH_ERROR", std::to_string(code).c_str(), 1);
+    EXPECT(cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr) == code);
+    EXPECT(block->mps_error.exchange(0) == (code == 804 || code == 812 ? 0 : code));
+  }
+}
+
+void error_at_start() {
+  setenv("STANDIN_CUDA_ERROR", "805", 1);
+  EXPECT(cuInit(0) == 805 && block->mps_error == 805 && block->process_count == 0);
+}
+
+decltype(&cuMemFree) free_behind_hook = nullptr;
+int hook_calls = 0;
+
+// UCX's own patcher, on the entry points as linked programs and the CUDA runtime find them.
+void ucx() {
+  start();
+  using Patch = int (*)(void*, void*, const char*, void*, void*);
+  const auto patch =
+      reinterpret_cast<Patch>(dlsym(dlopen("libucs.so.0", RTLD_NOW), "ucm_bistro_patch"));
+  decltype(&cuMemFree) hook = [](CUdeviceptr address) {
+    ++hook_calls;
+    return free_behind_hook(address);
+  };
+  for (const char* symbol :
+       {"cuMemAllocManaged", "cuMemAllocPitch_v2", "cuMemAllocAsync", "cuMemAllocFromPoolAsync",
+        "cuMemFreeAsync", "cuMemMap", "cuMemUnmap", "cuMemAlloc_v2", "cuMemFree_v2"}) {
+    if (symbol == std::string("cuMemAlloc_v2")) {
+      card->allowance = 100 * mib;
+      OK(allocation(100).get());
+    }
+    void* function = dlsym(RTLD_DEFAULT, symbol);
+    OK(patch(function, reinterpret_cast<void*>(hook), symbol, &free_behind_hook, nullptr));
+  }
+  void* found = nullptr;
+  OK(cuGetProcAddress("cuMemFree", &found, 12000, 0, nullptr));
+  OK(reinterpret_cast<decltype(&cuMemFree)>(found)(last_address));
+  EXPECT(hook_calls == 1 && card->allocated == 0);
+}
+
+void table() {
+  gpuguard::counter::Table<int> table;
+  std::map<std::uint64_t, int> expected;
+  std::mt19937 chance(1);
+  for (int step = 1; step <= 30000; ++step) {
+    const std::uint64_t key = (chance() % (step / 10 + 30) + 1) << 21;
+    if (chance() % 3 == 0) {
+      EXPECT(table.remove(key) == (expected.erase(key) > 0));
+    } else {
+      table.put(key, expected[key] = step);
+    }
+    if (step % 300 != 0) continue;
+    table.remove_if([](auto /*key*/, int value) { return value % 4 == 0; });
+    for (auto i = expected.begin(); i != expected.end();) {
+      const int* value = table.find(i->first);
+      EXPECT(i->second % 4 == 0 ? !value : value && *value == i->second);
+      i = value ? std::next(i) : expected.erase(i);
+    }
+  }
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  alarm(60);
+  const std::string name = argv[1];
+  if (name == "after-exec") {
+    OK(cuInit(0));
+    OK(cuDevicePrimaryCtxRetain(&primary, 1));
+    return allocation(200).get();
+  }
+  make_block();
+#define CASE(function) \
+  { #function, function }
+  const std::map<std::string, void (*)()> cases = {
+      CASE(allowance),     CASE(refused_by_driver), CASE(free_while_waiting),
+      CASE(launcher_gone), CASE(other_device),      CASE(other_version),
+      CASE(free_memory),   CASE(last_look),         CASE(fork_and_exec),
+      CASE(errors),        CASE(error_at_start),    CASE(ucx),
+      CASE(table)};
+  cases.at(name)();
+}

@@ -1,0 +1,52 @@
+"""The counter's side of the shared block, with protocol.cpp as its launcher."""
+
+import ctypes.util
+import re
+import shutil
+
+import pytest
+from harness import missing, run
+
+CASES = """allowance refused_by_driver free_while_waiting launcher_gone other_device other_version
+free_memory last_look fork_and_exec errors error_at_start ucx table""".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="module")
+def protocol(build_program):
+    return build_program("protocol")
+
+
+@pytest.fixture
+def counter(companion):
+    return companion.with_name("libgpuguard_counter.so")
+
+
+@pytest.fixture
+def loaded(tmp_path, counter, standin):
+    """An environment in which the counter is the driver."""
+    (tmp_path / "libcuda.so.1").symlink_to(counter)
+    (tmp_path / "libgpuguard_driver.so").symlink_to(standin / "libcuda.so.1")
+    return {
+        "LD_LIBRARY_PATH": tmp_path,
+        "STANDIN_DIR": tmp_path,
+        "STANDIN_GPUS": "mib=8000;mib=8000",
+    }
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(protocol, loaded, case):
+    if case == "ucx" and not ctypes.util.find_library("ucs"):
+        missing("UCX")
+    assert run(protocol, case, env=loaded).output == ""
+
+
+def test_it_brings_only_the_c_library_and_exports_only_driver_calls(counter):
+    if not shutil.which("readelf"):
+        missing("readelf")
+    needed = set(re.findall(r"NEEDED.*\[(?:lib)?(.*?)[.-]", run("readelf", "-d", counter).stdout))
+    assert needed <= {"gpuguard_driver", "c", "dl", "pthread", "ld"}
+    exported = re.findall(r" [A-Z] (\w+)", run("nm", "-D", "--defined-only", counter).stdout)
+    assert "cuLaunchKernel" in exported
+    assert [
+        name for name in exported if not name.startswith(("cu", "_init", "_fini", "__bss", "_e"))
+    ] == []
