@@ -96,8 +96,6 @@ void capture(Comparison& comparison) {
   void* kept = nullptr;
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
-  const auto free_nothing = reinterpret_cast<int (*)(unsigned long long)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemFree_v2"));
   OK(cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking));
   OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
   OK(cudaMallocAsync(&kept, 100 * MiB, other));
@@ -106,8 +104,6 @@ void capture(Comparison& comparison) {
     OK(cudaMallocAsync(&memory, (round + 1) * 600 * MiB, captured));
     touch<<<1, 32, 0, captured>>>(memory, MiB);
     if (executable) OK(cudaGraphLaunch(executable, other));
-    // A free has the counter read its pools, which the driver forbids in this mode.
-    OK(free_nothing(0));
     OK(cudaFreeAsync(memory, captured));
     OK(cudaStreamEndCapture(captured, &graph));
     OK(cudaGraphInstantiate(&executable, graph));
@@ -119,6 +115,38 @@ void capture(Comparison& comparison) {
   OK(cudaFree(kept));
   OK(cudaDeviceGraphMemTrim(0));
   comparison.look("trimmed");
+}
+
+// After these calls the counter reads its pools, which the driver forbids during a capture. The
+// capture must end as it does when the driver itself is called.
+void beside_capture(Comparison& /*comparison*/) {
+  cudaStream_t captured = nullptr;
+  cudaStream_t other = nullptr;
+  cudaEvent_t event = nullptr;
+  cudaMemPool_t pool = nullptr;
+  void* kept = nullptr;
+  OK(cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking));
+  OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  OK(cudaEventCreate(&event));
+  OK(cudaDeviceGetMemPool(&pool, 0));
+  OK(cudaMallocAsync(&kept, 100 * MiB, other));
+  const std::pair<const char*, void*> calls[] = {{"cuMemFree_v2", nullptr},
+                                                 {"cuEventSynchronize", event},
+                                                 {"cuStreamSynchronize", other},
+                                                 {"cuMemPoolTrimTo", pool},
+                                                 {"cuDeviceGraphMemTrim", nullptr}};
+  for (const auto& call : calls) {
+    const auto outcome = [&](const char* library) {
+      cudaGraph_t graph = nullptr;
+      OK(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+      void* function = dlsym(dlopen(library, RTLD_NOW), call.first);
+      reinterpret_cast<int (*)(void*, size_t)>(function)(call.second, 0);
+      return cudaStreamEndCapture(captured, &graph);
+    };
+    const int expected = outcome(gpuguard::driver_alias);
+    std::printf("after %s a capture ends with %d\n", call.first, expected);
+    if (outcome("libcuda.so.1") != expected) give_up("WRONG: not so with the counter");
+  }
 }
 
 void heap(Comparison& comparison) {
@@ -164,8 +192,9 @@ void sizes(Comparison& /*comparison*/) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(Comparison&)> paths = {
-      {"plain", plain}, {"arrays", arrays},   {"streams", streams}, {"capture", capture},
-      {"heap", heap},   {"managed", managed}, {"reset", reset},     {"sizes", sizes},
+      {"plain", plain},     {"arrays", arrays}, {"streams", streams},
+      {"capture", capture}, {"heap", heap},     {"managed", managed},
+      {"reset", reset},     {"sizes", sizes},   {"beside-capture", beside_capture},
   };
   if (argc != 2) return 2;
   const std::string name = argv[1];
