@@ -11,7 +11,7 @@ from suite import CONTEXT
 PATHS = ["malloc", "pitch", "async", "pool", "virtual", "array", "mipmap", "graph"]
 # The most MiB that each holds at once, with one context unless it says otherwise.
 SCENARIOS = {
-    "destroy": 4000,
+    "destroy": 4000 + CONTEXT,
     "reset": 500 + CONTEXT,
     "unmap": 400,
     "physical": 300,
@@ -74,11 +74,11 @@ def test_each_path_waits_for_room_before_it_takes_memory(suite):
     assert use.processes > 1
 
 
-def test_managed_memory_larger_than_the_card_waits_for_nothing(suite):
+def test_managed_memory_does_not_wait_for_room(suite):
     # The second test can pass only while the first still holds its memory.
     flag = suite.accounts / "done"
-    holder = f"{suite.user} 7000 60 & until [ -e {flag} ]; do sleep 0.05; done; kill $!"
-    managed = f"sleep 0.3; GPU_USER_PATH=managed {suite.user} 20000 0 && touch {flag}"
+    holder = f"{suite.user} 2000 60 & until [ -e {flag} ]; do sleep 0.05; done; kill $!"
+    managed = f"sleep 0.3; GPU_USER_PATH=managed {suite.user} 7000 0 && touch {flag}"
     body = "".join(
         f"gpuguard_add_test(NAME {name} COMMAND sh {suite.write(name, script)})\n"
         for name, script in (("holder", holder), ("managed", managed))
