@@ -13,6 +13,13 @@ const Wrapper* all_wrappers = nullptr;
 
 int missing_function() { return not_found; }
 
+void* exported_by_driver(const char* symbol) {
+  void* driver = dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD);
+  void* function = driver ? dlsym(driver, symbol) : nullptr;
+  if (driver) dlclose(driver);
+  return function;
+}
+
 // Swaps in a wrapper only for the very function that the driver gives for a CUDA version whose
 // signature we know. A later version of a call therefore goes uncounted rather than wrong.
 void substitute(const char* name, void** function) {
@@ -30,7 +37,7 @@ void substitute(const char* name, void** function) {
     DRIVER(cuGetProcAddress_v2)
     (name, &known, wrapper->version, std::strstr(suffix, "_pt") ? per_thread_stream : legacy_stream,
      &detail);
-    if (known == *function) chosen = wrapper;
+    if (known == *function && exported_by_driver(wrapper->symbol)) chosen = wrapper;
   }
   if (chosen) *function = reinterpret_cast<void*>(chosen->function);
 }
@@ -38,9 +45,7 @@ void substitute(const char* name, void** function) {
 }  // namespace
 
 void* DriverFunction::find() {
-  void* driver = dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD);
-  void* function = driver ? dlsym(driver, symbol_) : nullptr;
-  if (driver) dlclose(driver);
+  void* function = exported_by_driver(symbol_);
   return function_ = function ? function : reinterpret_cast<void*>(missing_function);
 }
 

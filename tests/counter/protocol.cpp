@@ -234,6 +234,28 @@ void error_at_start() {
   EXPECT(cuInit(0) == 805 && block->mps_error == 805 && block->process_count == 0);
 }
 
+// What the CUDA runtime is handed for a name is the wrapper with that version's signature.
+void lookup() {
+  struct Case {
+    const char* name;
+    int version;
+    int flags;
+    const char* symbol;
+  };
+  for (const Case& test : {Case{"cuCtxCreate", 11030, 0, "cuCtxCreate_v2"},
+                           {"cuCtxCreate", 12020, 0, "cuCtxCreate_v3"},
+                           {"cuCtxCreate", 13000, 0, "cuCtxCreate_v4"},
+                           {"cuCtxDestroy", 12000, 0, "cuCtxDestroy_v2"},
+                           {"cuDevicePrimaryCtxReset", 12000, 0, "cuDevicePrimaryCtxReset_v2"},
+                           {"cuGetProcAddress", 12000, 0, "cuGetProcAddress_v2"},
+                           {"cuMemAllocAsync", 12000, 0, "cuMemAllocAsync"},
+                           {"cuMemAllocAsync", 12000, 2, "cuMemAllocAsync_ptsz"}}) {
+    void* found = nullptr;
+    OK(cuGetProcAddress(test.name, &found, test.version, test.flags, nullptr));
+    if (found != dlsym(RTLD_DEFAULT, test.symbol)) give_up(test.symbol);
+  }
+}
+
 decltype(&cuMemFree) free_behind_hook = nullptr;
 int hook_calls = 0;
 
@@ -297,11 +319,19 @@ int main(int /*argc*/, char** argv) {
   make_block();
 #define CASE(function) \
   { #function, function }
-  const std::map<std::string, void (*)()> cases = {
-      CASE(allowance),     CASE(refused_by_driver), CASE(free_while_waiting),
-      CASE(launcher_gone), CASE(other_device),      CASE(other_version),
-      CASE(free_memory),   CASE(last_look),         CASE(fork_and_exec),
-      CASE(errors),        CASE(error_at_start),    CASE(ucx),
-      CASE(table)};
+  const std::map<std::string, void (*)()> cases = {CASE(allowance),
+                                                   CASE(refused_by_driver),
+                                                   CASE(free_while_waiting),
+                                                   CASE(launcher_gone),
+                                                   CASE(other_device),
+                                                   CASE(other_version),
+                                                   CASE(free_memory),
+                                                   CASE(last_look),
+                                                   CASE(fork_and_exec),
+                                                   CASE(errors),
+                                                   CASE(error_at_start),
+                                                   CASE(ucx),
+                                                   CASE(lookup),
+                                                   CASE(table)};
   cases.at(name)();
 }

@@ -89,11 +89,9 @@ endif()
 CMAKE
 cmake -S . -B build -DGPUGUARD_EXECUTABLE="$gpuguard" >/dev/null
 failed=0
-{
-  ctest --test-dir build -j8 --timeout 60 --output-on-failure -E '^beside' -VV -O log || failed=1
-  ctest --test-dir build --timeout 20 --output-on-failure -R '^beside' || failed=1
-} >output
-grep -E 'Test +#.*\*\*\*|tests passed|WRONG|returned' output || true
+ctest --test-dir build -j8 --timeout 60 -E '^beside' -V >log || failed=1
+ctest --test-dir build --timeout 20 --output-on-failure -R '^beside' >output || failed=1
+grep -hE 'Test +#.*\*\*\*|tests passed|WRONG|returned|capture ends|gpuguard:' log output || true
 echo "$(grep -c ': ok .*NVML' log) steps agree with NVML"
 "$gpuguard" budgets build >table
 grep '^pool .*a pool' table || failed=1
@@ -115,5 +113,5 @@ for name in "${!truth[@]}"; do
   fi
   echo "$verdict $name: measured $measured MiB, NVML ${truth[$name]} MiB"
 done
-((failed == 0)) || cat table
+((failed == 0)) || cat table log output >&2
 exit "$failed"
