@@ -15,7 +15,7 @@ SOURCES = "\n".join(
 
 def test_every_finding_is_listed():
     in_cmake = re.findall(r"^\s*(?:\w+\()?ID ([a-z][a-z0-9.-]+)\s", SOURCES, re.MULTILINE)
-    in_cxx = re.findall(r'(?:notice|refused)\(\s*"([a-z-]+)"', SOURCES)
+    in_cxx = re.findall(r'[{(]\s*"((?:gpu|test|budget|setting|finding)s?-[a-z-]+)",', SOURCES)
     ids = {name for name in in_cmake + in_cxx if not name.startswith("site-")}
     page = (ROOT / "docs/findings.md").read_text()
     assert len(ids) > 60
@@ -73,7 +73,7 @@ def test_the_reference_and_the_help_have_every_subcommand_and_option(companion):
     page = (ROOT / "docs/reference.md").read_text()
     assert dict(re.findall(r"(?m)^\| `gpuguard ([a-z]+) (.*?)` \|", page)) == synopses
     for name, synopsis in synopses.items():
-        source = (ROOT / f"src/commands/{name}.cpp").read_text()
+        source = (ROOT / f"src/cli/{name}.cpp").read_text()
         known = re.search(r"parse_options\(\w+,\s*\{(.*?)\}", source, re.DOTALL)
         assert set(re.findall(r"--[\w-]+", synopsis)) == set(
             re.findall(r"--[\w-]+", known[1] if known else "")
