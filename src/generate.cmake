@@ -1,10 +1,18 @@
 # Writes the headers that hand the companion what is kept in other languages.
+include(../cmake/Modules/detail/finding_ids.cmake)
 include(../cmake/Modules/detail/setting_names.cmake)
 
 function(generate_names)
   _gpuguard_setting_names(test_time_settings tests)
   _gpuguard_setting_names(test_time_switches tests switch)
-  foreach(list IN ITEMS test_time_settings test_time_switches)
+  _gpuguard_setting_names(id_list_settings ids)
+  _gpuguard_setting_names(all_settings)
+  _gpuguard_finding_ids(finding_ids)
+  foreach(
+    list
+    IN
+    ITEMS test_time_settings test_time_switches id_list_settings all_settings finding_ids
+  )
     list(TRANSFORM ${list} REPLACE ".+" "\"\\0\"")
     list(JOIN ${list} ", " ${list})
   endforeach()

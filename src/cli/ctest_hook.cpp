@@ -9,6 +9,7 @@
 #include "exec/mps_client.hpp"
 #include "exec/mps_service.hpp"
 #include "gpu/detect.hpp"
+#include "model/typos.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
 
@@ -43,7 +44,8 @@ int plan_command(const Strings& arguments) {
   const Invocation invocation =
       read_invocation(read_arguments("/proc/" + std::to_string(getppid()) + "/cmdline"),
                       run.source_directory, list.build.text("ctest"));
-  Notices notices;
+  const std::string site_ids = list.build.has("rules") ? list.build.text("rules") : "";
+  Notices notices = find_typos(environ, words(site_ids, ";"));
   learn_about_tests(list, invocation, run, notices);
   plan_steps(list, invocation, run, notices);
   const bool needs_gpu = std::any_of(list.tests.begin(), list.tests.end(),

@@ -9,12 +9,6 @@
 namespace gpuguard {
 namespace {
 
-std::optional<bool> read_switch(const std::string& text) {
-  if (is_one_of(lower(text), {"1", "on", "yes", "true", "y"})) return true;
-  if (is_one_of(lower(text), {"0", "off", "no", "false", "n"})) return false;
-  return std::nullopt;
-}
-
 Error bad_setting(const std::string& name, const std::string& value, const std::string& expected,
                   const std::string& example) {
   return bad_input("GPUGUARD_" + name + " is '" + value + "', but must be " + expected,
@@ -22,6 +16,14 @@ Error bad_setting(const std::string& name, const std::string& value, const std::
 }
 
 }  // namespace
+
+std::optional<bool> read_switch(const std::string& text) {
+  if (is_one_of(lower(text), {"1", "on", "yes", "true", "y"})) return true;
+  if (is_one_of(lower(text), {"0", "off", "no", "false", "n"})) return false;
+  return std::nullopt;
+}
+
+Strings listed_ids(const std::string& text) { return words(lower(text), ",; \t"); }
 
 Settings Settings::with_environment(Record configured) {
   for (const char* name : test_time_settings) {
@@ -73,7 +75,7 @@ std::optional<Mib> Settings::context_memory() const {
 
 bool Settings::covers(const std::string& name, const std::string& id) const {
   if (const auto all = read_switch(text(name))) return *all;
-  const Strings ids = words(lower(text(name)), ",; \t");
+  const Strings ids = listed_ids(text(name));
   return std::find(ids.begin(), ids.end(), id) != ids.end();
 }
 

@@ -6,10 +6,16 @@
 
 #include "model/size.hpp"
 #include "util/record.hpp"
+#include "util/text.hpp"
 
 namespace gpuguard {
 
 enum class Scheduler { automatic, spec, locks };
+
+// Nothing unless the text is one of CMake's spellings of ON or OFF.
+std::optional<bool> read_switch(const std::string& text);
+// The ids in a value of GPUGUARD_STRICT or GPUGUARD_IGNORE.
+Strings listed_ids(const std::string& text);
 
 class Settings {
  public:

@@ -207,6 +207,7 @@ def test_a_failed_build_is_tried_again_only_after_a_configure(machine, generator
     assert "gpuguard: gpu-one-at-a-time:" in tree.build().output
     assert "no C++17" in (tree.binary / "gpuguard/companion.log").read_text()
     assert "gpuguard:" not in tree.build().output
+    assert "did not compile (see " in tree.ctest().stderr
     assert machine.builds == 1
     machine.compiler("c++")
     tree.configure()

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "cases.hpp"
+#include "model/typos.hpp"
 #include "util/error.hpp"
 #include "util/spelling.hpp"
 
@@ -23,6 +25,20 @@ TEST(Settings, AnUnsetOneIsEmpty) {
 TEST(Settings, EverySwitchIsValidated) {
   for (const char* name : {"RERUN", "MPS", "APPLY_WORKAROUNDS"})
     EXPECT_THROW(Settings(Record().set(name, "maybe")).validate(), Error) << name;
+}
+
+TEST(Typos, ReadsTheSharedTable) {
+  for (const std::string& line : case_lines("typo_cases.txt")) {
+    const Strings parts = split(line, '|');
+    const std::string variable = trim(parts.at(0));
+    const char* const variables[] = {variable.c_str(), nullptr};
+    Strings found;
+    for (const Notice& typo : find_typos(variables, {"site-scratch-io"})) {
+      found.push_back(typo.id);
+      if (ends_with(typo.message, "?")) found.push_back(words(typo.message, " ?").back());
+    }
+    EXPECT_EQ(found, words(parts.at(1))) << line;
+  }
 }
 
 TEST(Spelling, CountsEdits) {

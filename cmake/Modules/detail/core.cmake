@@ -21,6 +21,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/sizes.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/capabilities.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/settings.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/findings.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/spelling.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/probe.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/finish.cmake")
 

@@ -52,6 +52,7 @@ function(_gpuguard_finish round)
   foreach(function IN LISTS functions)
     _gpuguard_call_with_settings(${function})
   endforeach()
+  _gpuguard_check_spelling()
   _gpuguard_write_report()
   cmake_language(DEFER CALL _gpuguard_print_summary) # after the deferred warnings
 endfunction()

@@ -3,10 +3,10 @@
 # Sets <out> to those files, relative to <root> and sorted.
 function(_gpuguard_companion_sources out root)
   string(REGEX REPLACE "[[*?]" "[\\0]" escaped "${root}")
-  file(GLOB_RECURSE files RELATIVE "${root}" "${escaped}/src/*" "${escaped}/cmake/Modules/detail/*")
+  file(GLOB_RECURSE files RELATIVE "${root}" "${escaped}/src/*" "${escaped}/cmake/*")
   set(in_src "src/.*\\.(cpp|hpp|in|js|css|cmake|txt)")
-  set(in_modules "cmake/Modules/detail/(version|setting_names|finding_ids|companion/.*)\\.cmake")
-  list(FILTER files INCLUDE REGEX "^(${in_src}|${in_modules})$")
+  set(in_modules "Modules/detail/(version|setting_names|finding_ids|companion/.*)")
+  list(FILTER files INCLUDE REGEX "^(${in_src}|cmake/(rules/.*|${in_modules})\\.cmake)$")
   list(FILTER files EXCLUDE REGEX "/\\.") # editors' lock files
   set(${out} "${files}" PARENT_SCOPE)
 endfunction()

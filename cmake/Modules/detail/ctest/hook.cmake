@@ -52,7 +52,8 @@ function(_gpuguard_declare kind text needs)
   )
 endfunction()
 
-# ctest runs CTEST_CUSTOM_POST_TEST after the tests, and reads it only from this file.
+# ctest runs CTEST_CUSTOM_POST_TEST after the tests, and reads it only from this file. It is
+# also the one file that ctest reads by the path that the tree has now.
 function(_gpuguard_hook_summary directory)
   get_property(binary DIRECTORY "${directory}" PROPERTY BINARY_DIR)
   get_property(source DIRECTORY "${directory}" PROPERTY SOURCE_DIR)
@@ -64,16 +65,28 @@ function(_gpuguard_hook_summary directory)
   if(EXISTS "${custom}")
     file(READ "${custom}" text)
   endif()
-  _gpuguard_cmake_string(script "${CMAKE_BINARY_DIR}/gpuguard/summary.cmake")
-  string(FIND "${text}" "include(${script} OPTIONAL)" position)
   # A link, or a file that an in-source build finds in place, is one of the project's sources.
-  if(
-    position LESS 0
-    AND NOT IS_SYMLINK "${custom}"
-    AND (text STREQUAL "" OR NOT binary STREQUAL source)
-  )
-    file(APPEND "${custom}" "\ninclude(${script} OPTIONAL)\n")
+  if(IS_SYMLINK "${custom}" OR (binary STREQUAL source AND NOT text STREQUAL ""))
+    return()
   endif()
+  _gpuguard_cmake_string(summary "${CMAKE_BINARY_DIR}/gpuguard/summary.cmake")
+  file(RELATIVE_PATH moved "${binary}" "${CMAKE_BINARY_DIR}/gpuguard/moved.cmake")
+  _gpuguard_cmake_string(moved "${moved}")
+  string(REGEX REPLACE "^\"(.*)" "\"\${CMAKE_CURRENT_LIST_DIR}/\\1" moved "${moved}")
+  foreach(line IN ITEMS "include(${summary} OPTIONAL)" "include(${moved} OPTIONAL)")
+    string(FIND "${text}" "${line}" position)
+    if(position LESS 0)
+      file(APPEND "${custom}" "\n${line}\n")
+    endif()
+  endforeach()
+endfunction()
+
+function(_gpuguard_write_moved_script)
+  _gpuguard_cmake_string(configured "${CMAKE_BINARY_DIR}")
+  _gpuguard_cmake_string(ignored "${GPUGUARD_IGNORE}")
+  file(READ "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/moved.cmake.in" script)
+  string(CONFIGURE "${script}" script @ONLY)
+  _gpuguard_write_file("${CMAKE_BINARY_DIR}/gpuguard/moved.cmake" "${script}")
 endfunction()
 
 function(_gpuguard_write_summary_script companion)
@@ -100,6 +113,7 @@ function(_gpuguard_describe_build out companion)
   _gpuguard_distinct(images _GPUGUARD_IMAGE_SETS)
   _gpuguard_distinct(contexts _GPUGUARD_CONTEXT_COSTS)
   _gpuguard_distinct(workarounds _GPUGUARD_WORKAROUNDS)
+  _gpuguard_distinct(rules _GPUGUARD_RULES)
   get_property(ptx GLOBAL PROPERTY _GPUGUARD_PTX_VERSION)
   set(source "${CMAKE_SOURCE_DIR}")
   set(binary "${CMAKE_BINARY_DIR}")
@@ -121,6 +135,7 @@ function(_gpuguard_describe_build out companion)
       ptx
       contexts
       workarounds
+      rules
       every_test
       uses_cuda
       enabled
@@ -188,6 +203,7 @@ function(_gpuguard_install_ctest_hook)
     configure_file("${here}/${file}" "${home}/${file}" COPYONLY)
   endforeach()
   _gpuguard_write_summary_script("${companion}")
+  _gpuguard_write_moved_script()
 
   if(NOT enabled)
     _gpuguard_verdict(tests unknown "not guarded, because GPUGUARD_ENABLE is OFF")

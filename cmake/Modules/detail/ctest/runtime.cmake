@@ -23,10 +23,20 @@ function(_gpuguard_declare_name name needs)
   set_property(GLOBAL APPEND_STRING PROPERTY "_gpuguard_needs_${name}" "${needs}")
 endfunction()
 
+# The build tree that ctest was started in. It may be a copy of the one that was configured.
+get_filename_component(_gpuguard_tree CTestTestfile.cmake REALPATH)
+while(NOT EXISTS "${_gpuguard_tree}/gpuguard/ctest.cmake" AND _gpuguard_tree MATCHES "^(.*)/")
+  set(_gpuguard_tree "${CMAKE_MATCH_1}")
+endwhile()
+
 function(_gpuguard_declare_added directory name needs)
   get_filename_component(testfile "${directory}/CTestTestfile.cmake" REALPATH)
   set_property(GLOBAL PROPERTY "_gpuguard_added_somewhere_${name}" 1)
   set_property(GLOBAL PROPERTY "_gpuguard_added_${testfile}/${name}" "${needs}")
+  if(NOT _gpuguard_tree STREQUAL _gpuguard_build_binary)
+    file(RELATIVE_PATH testfile "${_gpuguard_build_binary}" "${directory}/CTestTestfile.cmake")
+    set_property(GLOBAL PROPERTY "_gpuguard_added_${_gpuguard_tree}/${testfile}/${name}" "${needs}")
+  endif()
 endfunction()
 
 function(_gpuguard_declare_pattern pattern needs)
@@ -64,11 +74,14 @@ function(_gpuguard_begin)
   set(_gpuguard_active ON PARENT_SCOPE)
 
   set(run "")
+  set(log "${_gpuguard_build_binary}/gpuguard/companion.log")
   set(problem "the companion is not built (build the target gpuguard_companion)")
   if(IS_ABSOLUTE "${_gpuguard_testfile}")
     set(problem "ctest was started in an outer build that is not guarded (inject GpuGuard there)")
   elseif(NOT EXISTS "${_gpuguard_build_companion}" AND NOT _gpuguard_build_enabled)
     set(problem "this build was configured with GPUGUARD_ENABLE=OFF (configure and build it again)")
+  elseif(NOT EXISTS "${_gpuguard_build_companion}" AND EXISTS "${log}")
+    set(problem "the companion did not compile (see ${log})")
   elseif(EXISTS "${_gpuguard_build_companion}")
     execute_process(
       COMMAND

@@ -91,7 +91,12 @@ ${tests}"
   foreach(file IN ITEMS "${directory}/CTestCustom.cmake" "${directory}/CTestCustom.ctest")
     if(EXISTS "${file}")
       file(READ "${file}" custom)
-      string(REGEX REPLACE "\ninclude\\([^\n]*/gpuguard/summary[^\n]*\n" "" custom "${custom}")
+      string(
+        REGEX REPLACE "\ninclude\\([^\n]*/gpuguard/(summary|moved)[^\n]*\n"
+        ""
+        custom
+        "${custom}"
+      )
       file(WRITE "${scratch}/custom" "${custom}")
       _gpuguard_look_for_mentions("${file}" "${scratch}/custom")
       break()
