@@ -1,0 +1,188 @@
+"""No wait is charged to a time limit, and nothing ends or stops a test before its limit."""
+
+import json
+import time
+
+import pytest
+from harness import CMAKE_RELEASES, run
+from verdicts.stage import UNGUARDED
+
+LIMIT = 2
+QUIET = 'FAIL_REGULAR_EXPRESSION "gpuguard|waited"'
+EXACT = 'PASS_REGULAR_EXPRESSION "^done\\n$"'
+
+
+def write_presets(stage, name="CMakePresets.json", **execution):
+    """The test preset `p` has its settings from another, as most have."""
+    presets = {
+        "version": 3,
+        "configurePresets": [{"name": "p", "binaryDir": str(stage.binary)}],
+        "testPresets": [
+            {"name": "base", "hidden": True, "configurePreset": "p", "execution": execution},
+            {"name": "p", "inherits": "base"},
+        ],
+    }
+    return stage.write(name, json.dumps(presets))
+
+
+def holder(stage):
+    return stage.act("holder", "take=7000 mark=held await=release", "GPU_MEMORY 7000M")
+
+
+def behind_the_holder(stage, tests, *args, **options):
+    """Runs tests that another ctest keeps waiting for longer than their limit."""
+    first = stage.begin("holder")
+    stage.reach("held")
+    second = stage.begin("|".join(tests), *args, **options)
+    stage.queued(*tests)
+    time.sleep(LIMIT + 0.5)
+    stage.mark("release")
+    assert stage.finish(first).code == 0
+    return stage.finish(second)
+
+
+@pytest.mark.parametrize("cmake", CMAKE_RELEASES)
+def test_a_wait_is_not_charged_and_leaves_no_line(stage, cmake):
+    limit = f"TIMEOUT {LIMIT}"
+    steps = "take=1000 say=done"
+    late = f'sh -c "test -z $USE || {stage.scripted} late {steps}"'
+    tests = {
+        "declared": (steps, "GPU_MEMORY 1000M", f"{limit} {QUIET}"),
+        "unknown": (steps, "", f"{limit} {EXACT}"),
+        "before_match": (steps, "GPU_MEMORY 1000M", f'{limit} TIMEOUT_AFTER_MATCH "60;done"'),
+        "after_match": (f"say=go {steps}", "", f'TIMEOUT 60 TIMEOUT_AFTER_MATCH "{LIMIT};go"'),
+        "endless": ("take=1000 sleep=60", "GPU_MEMORY 1000M", limit),
+    }
+    stage.use_cmake(cmake).prepare(
+        holder(stage)
+        + "".join(stage.act(name, *test) for name, test in tests.items())
+        + stage.add("late", late, properties=f"{limit} {QUIET}")
+    )
+    stage.passes("-R", "late")
+    result = behind_the_holder(stage, [*tests, "late"], "-j9", USE="1")
+    expected = dict.fromkeys([*tests, "late"], "Passed") | {"endless": "Timeout"}
+    assert result.verdicts == expected, result.output
+    assert [stage.attempts(name) for name in expected] == [1] * len(expected)
+
+
+@pytest.mark.parametrize(
+    "source, cmake",
+    [
+        *[("preset", cmake) for cmake in CMAKE_RELEASES],
+        ("flag", CMAKE_RELEASES[0]),
+        ("module", CMAKE_RELEASES[2]),
+    ],
+)
+def test_the_runs_own_limit_is_kept_in_the_same_way(stage, source, cmake):
+    write_presets(stage, timeout=LIMIT, jobs=4)
+    stage.use_cmake(cmake).prepare(
+        f"set(DART_TESTING_TIMEOUT {LIMIT} CACHE STRING limit)\ninclude(CTest)\n"
+        * (source == "module")
+        + holder(stage)
+        + "set_tests_properties(holder PROPERTIES TIMEOUT 60)\n"
+        + stage.act("quick", "take=2000 say=done", properties=EXACT)
+        + stage.act("endless", "take=2000 sleep=60")
+    )
+    arguments = {
+        "preset": ["--preset", "p"],
+        "flag": ["-j4", "--timeout", LIMIT],
+        "module": ["-j4"],
+    }
+    where = stage.source if source == "preset" else None
+    result = behind_the_holder(stage, ["quick", "endless"], *arguments[source], cwd=where)
+    assert result.verdicts == {"quick": "Passed", "endless": "Timeout"}, result.output
+    assert "test-hung" in result.causes("endless")
+
+
+@pytest.mark.parametrize("cmake", CMAKE_RELEASES)
+def test_running_out_of_time_has_ctests_own_verdict(stage, cmake):
+    tests = {
+        "plain": ("sleep=60", "TIMEOUT 0.5"),
+        "will_fail": ("sleep=60", "TIMEOUT 0.5 WILL_FAIL ON"),
+        "matched": ("say=done sleep=60", "TIMEOUT 0.5 PASS_REGULAR_EXPRESSION done"),
+        "marked_bad": ("say=bad sleep=60", "TIMEOUT 0.5 FAIL_REGULAR_EXPRESSION bad"),
+        "skipping": ("say=skip sleep=60", "TIMEOUT 0.5 SKIP_REGULAR_EXPRESSION skip"),
+        "shortened": ("say=go sleep=60", 'TIMEOUT 90 TIMEOUT_AFTER_MATCH "0.5;go"'),
+        "lengthened": ("say=go sleep=2", 'TIMEOUT 1.5 TIMEOUT_AFTER_MATCH "60;go"'),
+        "unmatched": ("sleep=60", 'TIMEOUT 0.5 TIMEOUT_AFTER_MATCH "90;go"'),
+        "unlimited": ("sleep=1.5", "TIMEOUT 0"),
+    }
+    stage.use_cmake(cmake).prepare(
+        "".join(stage.act(name, steps, "GPU_MEMORY 1M", p) for name, (steps, p) in tests.items())
+    )
+    expected = stage.run("--timeout", 1, **UNGUARDED).verdicts
+    assert (expected["plain"], expected["lengthened"]) == ("Timeout", "Passed")
+    assert stage.run("--timeout", 1).verdicts == expected
+
+
+def test_a_timeout_signal_comes_after_the_wait_and_has_its_grace(stage):
+    script = stage.write(
+        "script",
+        f"""
+        trap 'sleep 0.5; echo tidied up; exit' USR1
+        {stage.scripted} t take=2000 say=worked
+        while :; do sleep 0.05; done
+        """,
+    )
+    properties = f"TIMEOUT {LIMIT} TIMEOUT_SIGNAL_NAME SIGUSR1 TIMEOUT_SIGNAL_GRACE_PERIOD 20"
+    stage.use_cmake("cmake-newest").prepare(
+        holder(stage) + stage.add("t", f"sh {script}", properties=properties)
+    )
+    result = behind_the_holder(stage, ["t"])
+    assert result.verdicts["t"] == "Timeout", result.output
+    assert "worked\n" in result.stdout and "tidied up\n" in result.stdout
+
+
+def test_a_quiet_test_is_left_in_peace_up_to_its_limit(stage):
+    stage.prepare(
+        stage.add("sleeps", "sleep 1.85", "GPU_MEMORY 1M", "TIMEOUT 2")
+        + stage.act("dozes", "take=10 doze=1.85", properties="TIMEOUT 2")
+    )
+    # A loaded machine can make it late once, but a guard that acts early does so every time.
+    assert stage.run("--repeat", "until-pass:4").code == 0
+
+
+LINKED = """
+#include <unistd.h>
+int cuInit(unsigned), cuDevicePrimaryCtxRetain(void**, int), cuCtxSetCurrent(void*);
+int cuLaunchKernel(void), cuCtxSynchronize(void);
+int main(int count, char** arguments) {
+  void* context;
+  if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context)) return 1;
+  if (count > 1) sleep(60);
+  for (int i = 0; i < 100; ++i, usleep(25000)) {
+    if (cuLaunchKernel() || cuCtxSynchronize()) return 1;
+  }
+  return 0;
+}
+"""
+
+
+def test_a_program_that_links_the_driver_shows_progress(stage, standin):
+    program = stage.source / "linked"
+    run("cc", stage.write("linked.c", LINKED), "-o", program, standin / "libcuda.so.1")
+    stage.prepare(stage.add("works", program) + stage.add("idles", f"{program} idle"))
+    result = stage.run(GPUGUARD_HANG_TIMEOUT=1)
+    assert result.verdicts["works"] == "Passed", result.output
+    assert "test-hung" in result.causes("idles")
+
+
+@pytest.mark.parametrize("jobs, yields", [(4, "1"), (1, "")])
+def test_the_parallel_level_is_read_from_a_preset(stage, jobs, yields):
+    write_presets(stage, jobs=jobs)
+    script = stage.write("script", "echo yields=$OMPI_MCA_mpi_yield_when_idle.")
+    stage.prepare(stage.add("t", f"{stage.mpiexec} -n 2 sh {script}"))
+    assert f": yields={yields}.\n" in stage.ctest("--preset", "p", "-V", cwd=stage.source).stdout
+
+
+def test_a_presets_file_is_read_for_its_spec_and_its_limit(stage):
+    spec = {"version": {"major": 1, "minor": 0}, "local": [{"widgets": [{"id": "0"}]}]}
+    spec = stage.write("spec.json", json.dumps(spec))
+    write_presets(stage, jobs=4)
+    other = write_presets(stage, "other.json", jobs=4, timeout=LIMIT, resourceSpecFile=str(spec))
+    stage.use_cmake("cmake-newest").prepare(
+        holder(stage) + stage.act("t", "take=2000", "GPU_MEMORY 2000M", QUIET)
+    )
+    arguments = ("--presets-file", other, "--preset", "p")
+    result = behind_the_holder(stage, ["t"], *arguments, cwd=stage.source)
+    assert result.verdicts == {"t": "Passed"}, result.output
