@@ -10,6 +10,7 @@
 #include "exec/mps_service.hpp"
 #include "gpu/detect.hpp"
 #include "model/typos.hpp"
+#include "report/alone.hpp"
 #include "util/error.hpp"
 #include "util/system.hpp"
 
@@ -69,6 +70,7 @@ int summary_command(const Strings& arguments) {
     note(run, notice);
     notices.push_back(notice);
   }
+  for (const Notice& notice : reporting::alone_notices(run, journal)) notices.push_back(notice);
   const std::string text = summarize(notices, run.settings);
   if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
   return 0;

@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
+#include "report/alone.hpp"
 #include "report/markup.hpp"
 #include "report/page.hpp"
 #include "report/wording.hpp"
@@ -32,12 +33,20 @@ Strings summary_lines(const History& history, const std::vector<Advice>& advice)
   lines.push_back(waits_text(history));
 
   std::map<std::string, Strings> failures;
+  std::map<std::string, Strings> reruns;
   for (const Attempt& attempt : history.attempts) {
+    if (attempt.is_void()) reruns[attempt.evidence].push_back(attempt.test);
     if (!attempt.has_failed()) continue;
     failures[attempt.cause.empty() ? "no known cause" : attempt.cause].push_back(attempt.test);
   }
   for (const auto& [cause, tests] : failures)
     lines.push_back("Failed, " + cause + ": " + some_of(tests));
+  for (const auto& [evidence, tests] : reruns)
+    lines.push_back("Run again, because " + evidence + ": " + join(tests, ", "));
+  for (const AloneGroup& group : group_alone(history)) {
+    lines.push_back("Ran alone, because " + group.reason.cause + ": " + some_of(group.tests));
+    if (!group.reason.remedy.empty()) lines.push_back("  " + group.reason.remedy);
+  }
   for (size_t i = 0; i < std::min(advice.size(), advice_printed); ++i) {
     lines.push_back(advice[i].title + ": " + advice[i].evidence);
     lines.push_back("  " + advice[i].remedy);

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "exec/child.hpp"
 #include "exec/journal.hpp"
 
@@ -13,6 +16,12 @@ constexpr double silent_wait = 10;
 std::string measurement_tag(const char* type, const char* name, const std::string& value) {
   return std::string("<CTestMeasurement type=\"") + type + "\" name=\"" + name + "\">" + value +
          "</CTestMeasurement>";
+}
+
+bool is_appending(const std::string& fdinfo) {
+  const Strings fields = words(read_file(fdinfo).value_or(""));
+  const auto label = std::find(fields.begin(), fields.end(), "flags:");
+  return fields.end() - label > 1 && (std::strtol(label[1].c_str(), nullptr, 8) & O_APPEND) != 0;
 }
 
 [[noreturn]] void fail_strictly(const Refusal& finding) {
@@ -41,13 +50,17 @@ void TestObserver::hear(std::string_view output) {
   }
 }
 
-// To ctest's own error stream. In a plain file, ctest's next line would overwrite it.
+// To ctest's own error stream.
 void TestObserver::hear_of_wait(double seconds, const std::string& reason) {
   if (seconds < silent_wait || std::exchange(has_told_of_wait_, true)) return;
-  const std::string stream = "/proc/" + std::to_string(run_.owner) + "/fd/2";
-  if (is_file(stream) || run_.settings.ignores("gpu-busy")) return;
+  const std::string owner = "/proc/" + std::to_string(run_.owner);
+  const std::string stream = owner + "/fd/2";
+  if (run_.settings.ignores("gpu-busy")) return;
+  // Opened anew, a file has an offset of its own, and ctest would write over the line.
+  if (is_file(stream) && !is_appending(owner + "/fdinfo/2")) return;
   const SignalsBlocked blocked;
-  const Descriptor terminal(open(stream.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const Descriptor terminal(
+      open(stream.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   write_all(terminal.get(),
             printable("gpuguard: gpu-busy: " + ticket_.job.name + " is waiting: " + reason) + "\n");
 }

@@ -65,7 +65,10 @@ class Attempt {
 
   void follow_wait() {
     Admission& admission = gpu_->admission();
-    if (!admission.is_waiting()) return waiting_since_.reset();
+    if (!admission.is_waiting()) {
+      if (std::exchange(waiting_since_, std::nullopt)) note_event(run_, event("wait-end"));
+      return;
+    }
     if (!waiting_since_) {
       waiting_since_ = monotonic_seconds();
       note_event(run_, event("wait").set("reason", admission.wait_reason()));
@@ -73,6 +76,7 @@ class Attempt {
     const double seconds = monotonic_seconds() - *waiting_since_;
     observer_.hear_of_wait(seconds, admission.wait_reason());
     if (!admission.has_waited_too_long()) return;
+    note_event(run_, event("wait-end"));
     refuse({"gpu-busy", std::string(child_ ? "the test was ended" : "the test never started") +
                             ": after " + fixed(seconds, 1) + " s of waiting, " +
                             admission.wait_reason()});

@@ -1,6 +1,7 @@
 #include "exec/gpu_use.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "admit/measurements.hpp"
 #include "exec/journal.hpp"
@@ -117,6 +118,7 @@ bool GpuUse::try_to_start() {
 
 void GpuUse::attend() {
   admission_.serve();
+  note_shrinking();
   if (monotonic_seconds() < sample_at_) return;
   // NVML's answers compete with the making of contexts, so it is asked often only while it is the
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
@@ -124,6 +126,7 @@ void GpuUse::attend() {
   const double age = monotonic_seconds() - started_at_;
   if (!is_counting || age > 0.2) {
     admission_.sample();
+    note_shrinking();
     if (has_used_gpu()) history_.glance(fullest(), admission_.usage().now(fullest()));
     mps_faults_ = mps_.faults();
   }
@@ -148,7 +151,16 @@ std::int64_t GpuUse::finished_calls() const {
   return calls;
 }
 
-void GpuUse::describe_claim(Record& event) {
+void GpuUse::note_shrinking() {
+  Mib total = 0;
+  for (const Claim::Part& part : admission_.claimant().claim().parts) total += part.held;
+  if (total >= noted_total_) return;
+  Record event = test_event("shrink", job_.name, getpid());
+  describe_sizes(event);
+  note_event(run_, event);
+}
+
+void GpuUse::describe_sizes(Record& event) {
   Claimant& claimant = admission_.claimant();
   std::vector<std::int64_t> positions;
   std::vector<Mib> sizes;
@@ -157,8 +169,14 @@ void GpuUse::describe_claim(Record& event) {
     positions.push_back(static_cast<std::int64_t>(i));
     sizes.push_back(claimant.held(i));
   }
-  const bool is_alone = claimant.claim().alone && claimant.claim().holds_memory();
   event.set_list("devices", positions).set_list("shares", sizes);
+  noted_total_ = std::accumulate(sizes.begin(), sizes.end(), Mib{0});
+}
+
+void GpuUse::describe_claim(Record& event) {
+  describe_sizes(event);
+  const Claim& claim = admission_.claimant().claim();
+  const bool is_alone = claim.alone && claim.holds_memory();
   event.set("declared", demands_[0].declared).set("alone", is_alone);
   event.set("unknown", demands_[0].is_unknown).set("why_alone", is_alone ? why_alone_ : "");
   event.set_seconds("waited", admission_.waited() - noted_wait_);
@@ -168,6 +186,10 @@ void GpuUse::describe_claim(Record& event) {
 void GpuUse::describe_end(Record& event) const {
   event.set("peak", peak().value_or(0)).set_list("processes", admission_.usage().processes());
   event.set_list("faults", mps_.faults());
+  std::vector<Mib> peaks;
+  for (Position i = 0; peak() && i < run_.devices.size(); ++i) peaks.push_back(peak_on(i));
+  event.set_list("peaks", peaks);
+  event.set("unsized_pool", admission_.usage().is_pool() && demands_[0].pool == 0);
 }
 
 Mib GpuUse::peak_on(Position position) const {

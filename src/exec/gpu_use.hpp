@@ -59,6 +59,8 @@ class GpuUse {
   std::vector<Demand> find_demands() const;
   Terms find_terms();
   void note_shortage(const Shortage& shortage);
+  void note_shrinking();
+  void describe_sizes(Record& event);
   Position fullest() const;
   Mib peak_on(Position position) const;
   Mib proven_peak() const;
@@ -88,6 +90,7 @@ class GpuUse {
   std::optional<Shortage> shortage_;
   bool was_starved_by_tests_ = false;
   double noted_wait_ = 0;
+  Mib noted_total_ = 0;
 };
 
 }  // namespace gpuguard

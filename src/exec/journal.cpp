@@ -16,7 +16,7 @@ constexpr int journal_format = 2;
 constexpr const char* event_defaults =
     "format=1,event=,time=0,test=,pid=0,id=,message=,reason=,ranks=1,declared=0,devices=,shares=,"
     "alone=0,unknown=0,why_alone=,waited=0,status=0,verdict=,succeeded=0,seconds=0,peak=0,"
-    "processes=,faults=,cause=,explanation=,output=,evidence=";
+    "peaks=,unsized_pool=0,processes=,faults=,cause=,explanation=,output=,evidence=";
 
 }  // namespace
 
@@ -50,6 +50,7 @@ std::vector<Record> read_journal(const std::string& directory) {
     try {
       Record event = parse_event(line, directory);
       for (const char* key : {"time", "seconds", "pid", "succeeded"}) event.seconds(key);
+      for (const char* key : {"devices", "processes", "faults"}) event.list(key);
       events.push_back(std::move(event));
     } catch (const Error&) {
       // `gpuguard report` names such a line.

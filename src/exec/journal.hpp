@@ -1,4 +1,4 @@
-// What happened in a run, an event to a line. docs/formats.md lists the events and their fields.
+// What happened in a run, an event to a line. docs/report.md lists the events and their fields.
 #pragma once
 
 #include <string>

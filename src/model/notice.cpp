@@ -11,10 +11,10 @@ namespace {
 constexpr size_t names_shown = 3;
 constexpr size_t lines_shown = 10;
 
-std::string name_some(Strings tests) {
+std::string name_some(Strings tests, bool names_all) {
   std::sort(tests.begin(), tests.end());
   tests.erase(std::unique(tests.begin(), tests.end()), tests.end());
-  if (tests.size() <= names_shown) return join(tests, ", ");
+  if (names_all || tests.size() <= names_shown) return join(tests, ", ");
   const size_t more = tests.size() - names_shown;
   tests.resize(names_shown);
   return join(tests, ", ") + " and " + std::to_string(more) + " more";
@@ -36,7 +36,8 @@ std::string summarize(const Notices& notices, const Settings& settings) {
                 " more like these\n";
         break;
       }
-      const std::string names = name_some(tests);
+      // Whatever a test does besides its verdict has been done twice, so none goes unnamed.
+      const std::string names = name_some(tests, id == "gpu-rerun");
       text += "gpuguard: " + id + ": " + (names.empty() ? "" : names + ": ") + message + "\n";
     }
   }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "model/measurement.hpp"
+#include "report/alone.hpp"
 #include "report/occupancy.hpp"
 #include "report/wording.hpp"
 
@@ -27,49 +29,100 @@ double time_when(const History& history, const std::function<bool(const Stretch&
   return seconds;
 }
 
-bool any_running(const Stretch& now, const std::function<bool(const Attempt*)>& matches) {
+bool any_running(const Stretch& now, const std::function<bool(Holder)>& matches) {
   return std::any_of(now.running.begin(), now.running.end(), matches);
+}
+
+bool has_waiter(const Stretch& now) {
+  return any_running(now, [](Holder holder) { return holder.stage->is_waiting; });
 }
 
 // The repeats of a test follow one another, whatever room there is.
 bool holds_back_next(const Stretch& now) {
-  return now.next && !now.running.empty() && !any_running(now, [&](const Attempt* attempt) {
-           return attempt->test == now.next->test || attempt->verdict == "killed";
+  return now.next && !now.running.empty() && !any_running(now, [&](Holder holder) {
+           return holder.attempt->test == now.next->test || holder.attempt->verdict == "killed";
          });
 }
 
-bool has_jobs_for_next(const Stretch& now, const Run& run) {
+int ranks_with_next(const Stretch& now) {
   int ranks = now.next->ranks;
-  for (const Attempt* attempt : now.running) ranks += attempt->ranks;
-  return run.jobs == 0 || ranks <= run.jobs;
+  for (const Holder& holder : now.running) ranks += holder.attempt->ranks;
+  return ranks;
 }
 
-Advice on_unmeasured(const History& history) {
-  std::set<std::string> unknown;
-  std::set<std::string> on_gpus;
-  for (const Attempt& attempt : history.attempts) {
-    if (attempt.is_unknown) unknown.insert(attempt.test);
-    if (!attempt.devices.empty()) on_gpus.insert(attempt.test);
+// A test waits in mid-run, or the next has its jobs and no room.
+bool lacks_room(const Stretch& now, const Run& run) {
+  return has_waiter(now) ||
+         (holds_back_next(now) && (run.jobs == 0 || ranks_with_next(now) <= run.jobs) &&
+          !fits_beside(now.next->most, now.running, run));
+}
+
+std::string tests_counted(const std::set<std::string>& names) {
+  return count_of(static_cast<std::int64_t>(names.size()), "test");
+}
+
+Advice on_running_alone(const History& history) {
+  std::set<std::string> names;
+  for (const AloneGroup& group : group_alone(history)) {
+    if (group.reason.is_news) names.insert(group.tests.begin(), group.tests.end());
   }
-  if (unknown.empty() || on_gpus.size() < 2) return {};
-  const double seconds = time_when(history, [](const Stretch& now) {
-    return any_running(now, [](const Attempt* one) { return one->is_unknown && one->seconds; });
+  const double seconds = time_when(history, [&](const Stretch& now) {
+    const auto is_named = [&](const Attempt* attempt) { return names.count(attempt->test) > 0; };
+    return lacks_room(now, history.run) &&
+           ((now.next && is_named(now.next)) || any_running(now, [&](Holder holder) {
+              return holder.stage->alone && is_named(holder.attempt);
+            }));
   });
-  return {"Give tests a size",
-          count_of(static_cast<std::int64_t>(unknown.size()), "test") +
-              " of unknown size ran alone for " + part_of_run(seconds, history) + ": " +
-              some_of({unknown.begin(), unknown.end()}) + ".",
-          history.run.devices[0].source == Source::described
-              ? "Nothing is measured on a described GPU, so declare GPU_MEMORY."
-              : "Those that passed are now measured. `gpuguard budgets --write` keeps the sizes "
-                "for fresh builds.",
-          seconds};
+  return {"Let tests share",
+          tests_counted(names) + " ran alone, and others had no room for " +
+              part_of_run(seconds, history) + ".",
+          "\"Ran alone\" says what would let each of them share.", seconds};
+}
+
+Advice on_pools(const History& history) {
+  const auto is_pool = [](Holder holder) {
+    return holder.attempt->is_unsized_pool && !holder.stage->alone && !holder.stage->is_waiting;
+  };
+  std::set<std::string> pools;
+  const double seconds = time_when(history, [&](const Stretch& now) {
+    if (!any_running(now, is_pool) || !lacks_room(now, history.run)) return false;
+    for (const Holder& holder : now.running) {
+      if (holder.attempt->is_unsized_pool) pools.insert(holder.attempt->test);
+    }
+    return true;
+  });
+  return {
+      "Give pools a size",
+      tests_counted(pools) + " sized a pool from the free memory, and others had no room for " +
+          part_of_run(seconds, history) + ": " + some_of({pools.begin(), pools.end()}) + ".",
+      "A budget like `<test> = pool 2GiB`, or POOL beside GPU_MEMORY, shows each a card of that "
+      "size, so that they run side by side.",
+      seconds};
+}
+
+Advice on_reruns(const History& history) {
+  std::set<std::string> names;
+  for (const Attempt& attempt : history.attempts) {
+    if (attempt.is_void()) names.insert(attempt.test);
+  }
+  const double seconds = time_when(history, [](const Stretch& now) {
+    return any_running(now, [](Holder holder) {
+      return holder.attempt->is_void() || holder.attempt->why_alone == "rerun";
+    });
+  });
+  return {
+      "Avoid reruns",
+      tests_counted(names) + " had to be run again, which bore on " +
+          part_of_run(seconds, history) + ": " + some_of({names.begin(), names.end()}) + ".",
+      "The next run starts from what they showed, and `gpuguard budgets --write` keeps their "
+      "sizes for fresh builds. NO_MPS or EXCLUSIVE sets apart one that is run again every time.",
+      seconds};
 }
 
 Advice on_declarations(const History& history) {
   std::map<std::string, Measurement> tests;
   for (const Attempt& attempt : history.attempts) {
-    if (attempt.alone) continue;
+    if (attempt.most.alone) continue;
     Measurement& test = tests[attempt.test];
     test.peak = std::max(test.peak, attempt.peak);
     test.declared = std::max(test.declared, attempt.declared);
@@ -83,32 +136,33 @@ Advice on_declarations(const History& history) {
     by_excess.emplace(test.declared - test.peak, name + " (" + memory_text(test.declared) +
                                                      " for " + memory_text(test.peak) + ")");
   }
-  const auto is_padded = [&](const Attempt* attempt) { return padded.count(attempt->test) > 0; };
+  const auto is_padded = [&](Holder holder) { return padded.count(holder.attempt->test) > 0; };
   const double seconds = time_when(history, [&](const Stretch& now) {
-    return holds_back_next(now) && has_jobs_for_next(now, history.run) && !now.next->alone &&
-           !any_running(now, [](const Attempt* attempt) { return attempt->alone; }) &&
-           !fits_beside(*now.next, now.running, history.run) &&
-           (is_padded(now.next) || any_running(now, is_padded));
+    return lacks_room(now, history.run) && !(now.next && now.next->most.alone) &&
+           !any_running(now, [](Holder holder) { return holder.attempt->most.alone; }) &&
+           ((now.next && is_padded({now.next})) || any_running(now, is_padded));
   });
   Strings names;
   for (const auto& entry : by_excess) names.push_back(entry.second);
   return {"Declare less memory",
-          "The next test had no room for " + part_of_run(seconds, history) + ", and " +
-              count_of(static_cast<std::int64_t>(names.size()), "test") +
-              " declared over twice the measured peak: " + some_of(names) + ".",
+          "Tests had no room for " + part_of_run(seconds, history) + ", and " +
+              tests_counted(padded) + " declared over twice the measured peak: " + some_of(names) +
+              ".",
           "Lower GPU_MEMORY or the budget; `gpuguard budgets` lists both figures.", seconds};
 }
 
 Advice on_mps(const History& history) {
   if (history.run.mps != Mps::possible || history.run.settings.ignores("gpu-mps-off")) return {};
   std::int64_t contexts = 0;
-  for (const Attempt& attempt : history.attempts) contexts += attempt.contexts;
+  for (const Attempt& attempt : history.attempts)
+    contexts += attempt.is_void() ? 0 : attempt.contexts;
   if (contexts < many_contexts) return {};
   const double seconds = time_when(history, [&](const Stretch& now) {
     std::vector<size_t> sharing(history.run.devices.size());
-    for (const Attempt* attempt : now.running) {
-      for (const std::int64_t device : attempt->devices) {
-        sharing[device] += attempt->contexts / attempt->devices.size();
+    for (const auto& [attempt, stage] : now.running) {
+      if (stage->is_waiting) continue;
+      for (const std::int64_t device : attempt->most.devices) {
+        sharing[device] += attempt->contexts / attempt->most.devices.size();
         if (sharing[device] > 1) return true;
       }
     }
@@ -120,64 +174,85 @@ Advice on_mps(const History& history) {
           "`GPUGUARD_MPS=ON ctest` runs them side by side.", seconds};
 }
 
+// Ranks spin as they wait for each other, so more jobs than cores can make a run slower.
 Advice on_jobs(const History& history) {
+  const Run& run = history.run;
   const double seconds = time_when(history, [&](const Stretch& now) {
-    return holds_back_next(now) && !has_jobs_for_next(now, history.run) &&
-           fits_beside(*now.next, now.running, history.run);
+    if (run.jobs == 0 || !holds_back_next(now) || has_waiter(now)) return false;
+    const int ranks = ranks_with_next(now);
+    return ranks > run.jobs && (run.cores == 0 || ranks <= run.cores) &&
+           fits_beside(now.next->most, now.running, run);
   });
   if (seconds < history.wall / 3) return {};
   const std::string room =
       "there was memory for the next test for " + part_of_run(seconds, history);
-  if (history.run.jobs == 1) {
-    return {"Run tests in parallel", "ctest ran one test at a time, though " + room + ".",
-            "Use `ctest -j <cores>`; GpuGuard keeps the tests within the GPU's memory.", seconds};
+  const std::string remedy = run.cores == 0
+                                 ? "Use `ctest -j <cores>`, and no more."
+                                 : "Use `ctest -j" + std::to_string(run.cores) +
+                                       "`: one job for each core that this run could use.";
+  if (run.jobs == 1) {
+    return {"Run tests in parallel", "ctest ran one test at a time, though " + room + ".", remedy,
+            seconds};
   }
   return {"Raise -j",
-          "-j" + std::to_string(history.run.jobs) + " was the limit: " + room +
+          "-j" + std::to_string(run.jobs) + " was the limit: " + room +
               ", but too few jobs were free. A test takes one for each rank.",
-          "Raise it if the machine has cores to spare.", seconds};
+          remedy, seconds};
 }
 
 Advice on_longest(const History& history) {
   const Attempt* longest = nullptr;
   bool has_others = false;
   for (const Attempt& attempt : history.attempts) {
-    if (!attempt.seconds) continue;
+    if (!attempt.seconds || attempt.is_void()) continue;
     has_others |= longest && longest->test != attempt.test;
     if (!longest || attempt.seconds > longest->seconds) longest = &attempt;
   }
-  if (!has_others || longest->end - longest->start < history.wall * 2 / 3) return {};
-  const double seconds =
-      time_when(history, [&](const Stretch& now) { return now.running == Attempts{longest}; });
+  if (!has_others || *longest->seconds < history.wall * 2 / 3) return {};
+  const double seconds = time_when(history, [&](const Stretch& now) {
+    return now.running.size() == 1 && now.running[0].attempt == longest && !has_waiter(now);
+  });
   if (seconds < history.wall / 3) return {};
   return {"Split the longest test",
-          longest->test + " took " + part_of_run(longest->end - longest->start, history) +
-              ", and for " + duration_text(seconds) + " nothing else ran.",
+          longest->test + " took " + part_of_run(*longest->seconds, history) + ", and for " +
+              duration_text(seconds) + " nothing else ran.",
           "No schedule ends sooner than this test: split it, or give it a smaller problem.",
           seconds};
 }
 
-// A wait's reason names programs as "name (pid 7, ...)" and tests as "test name (user, pid 7,
-// ...)".
-bool names_outsider(const std::string& reason, const std::set<std::string>& own_pids) {
+// Whether this run's own tests hold less of what a test waits for than others do. A reason lists
+// "test a (uid 0, pid 7, the whole GPU)", "python (pid 8, 90 MiB)" and "other programs (90 MiB)".
+bool is_due_to_outsiders(const std::string& reason, const std::set<std::string>& own_pids) {
+  constexpr Mib whole_gpu = 1 << 30;
+  Mib own = 0;
+  Mib others = 0;
+  Mib* holder = nullptr;
   const Strings parts = words(reason, " ,()");
   for (size_t i = 1; i < parts.size(); ++i) {
-    if (parts[i - 1] == "pid" && own_pids.count(parts[i]) == 0) return true;
+    if (parts[i - 1] == "pid") holder = own_pids.count(parts[i]) > 0 ? &own : &others;
+    if (parts[i - 1] == "other" && parts[i] == "programs") holder = &others;
+    if (!holder || !is_one_of(parts[i], {"MiB", "whole"})) continue;
+    *std::exchange(holder, nullptr) +=
+        std::min(to_integer(parts[i - 1]).value_or(whole_gpu), whole_gpu);
   }
-  return contains(reason, "other programs (");
+  return others > own;
 }
 
 Advice on_outsiders(const History& history) {
   std::set<std::string> own_pids;
   for (const Attempt& attempt : history.attempts) own_pids.insert(std::to_string(attempt.pid));
   std::multimap<double, double> waits;
-  const Attempt* longest = nullptr;
+  std::set<std::string> names;
+  std::pair<double, std::string> longest;
   for (const Attempt& attempt : history.attempts) {
-    if (!names_outsider(attempt.wait_reason, own_pids)) continue;
-    waits.emplace(attempt.start - attempt.waited, attempt.start);
-    if (!longest || attempt.waited > longest->waited) longest = &attempt;
+    for (const Wait& wait : attempt.waits) {
+      if (!is_due_to_outsiders(wait.reason, own_pids)) continue;
+      waits.emplace(wait.start, wait.end);
+      names.insert(attempt.test);
+      longest = std::max(longest,
+                         {wait.end - wait.start, attempt.test + " waited longest: " + wait.reason});
+    }
   }
-  if (!longest) return {};
   double seconds = 0;
   double covered = 0;
   for (const auto& [from, to] : waits) {
@@ -185,9 +260,8 @@ Advice on_outsiders(const History& history) {
     covered = std::max(covered, to);
   }
   return {"Find a quieter GPU",
-          count_of(static_cast<std::int64_t>(waits.size()), "test") + " waited for " +
-              part_of_run(seconds, history) + " while other programs or runs held memory. " +
-              longest->test + " waited longest: " + longest->wait_reason + ".",
+          tests_counted(names) + " waited for " + part_of_run(seconds, history) +
+              " while other programs or runs held memory. " + longest.second + ".",
           "Run when they have ended, or choose another GPU with `CUDA_VISIBLE_DEVICES`.", seconds};
 }
 
@@ -195,8 +269,8 @@ Advice on_outsiders(const History& history) {
 
 std::vector<Advice> advise(const History& history) {
   std::vector<Advice> all;
-  for (const auto rule :
-       {on_unmeasured, on_declarations, on_mps, on_jobs, on_longest, on_outsiders}) {
+  for (const auto rule : {on_running_alone, on_pools, on_reruns, on_declarations, on_mps, on_jobs,
+                          on_longest, on_outsiders}) {
     const Advice advice = rule(history);
     if (advice.seconds < std::max(least_seconds, least_part * history.wall)) continue;
     const auto weaker = [&](const Advice& other) { return other.seconds < advice.seconds; };

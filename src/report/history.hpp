@@ -10,37 +10,65 @@
 namespace gpuguard::reporting {
 
 // Times are seconds since the journal's first event.
+
+// A part of an attempt in which its claim did not change.
+struct Stage {
+  double start = 0;
+  double end = 0;
+  std::vector<std::int64_t> devices;  // positions in Run::devices
+  std::vector<Mib> sizes;
+  bool alone = false;
+  bool is_waiting = false;  // for its claim to grow
+
+  // Nothing if it is not on that device.
+  std::optional<Mib> claim_on(size_t device) const;
+};
+
+struct Wait {
+  double start = 0;
+  double end = 0;
+  std::string reason;
+  std::optional<size_t> device;
+  bool is_mid_run = false;
+};
+
 struct Attempt {
   std::string test;
   int pid = 0;
   // One of the journal's, or for want of an end: running, waiting, killed or "never started".
   std::string verdict;
 
-  std::vector<std::int64_t> devices;  // positions in Run::devices; empty if it used no GPU
-  std::vector<Mib> shares;
+  std::vector<Stage> stages;  // empty if it has not started
+  Stage most;                 // the most that it claimed on each GPU that it used
+  std::vector<Wait> waits;
+  std::string why_alone;
   Mib declared = 0;
-  Mib peak = 0;  // 0 if it was not measured
+  Mib peak = 0;            // on its fullest device; 0 if it was not measured
+  std::vector<Mib> peaks;  // for each of the run's devices, where the journal tells them apart
   int ranks = 1;
   int contexts = 0;
-  bool alone = false;
-  bool is_unknown = false;  // it was alone because its size was not known
+  bool is_unsized_pool = false;
 
-  bool has_started = false;
   double start = 0;               // for one that has not started, when it was last known to wait
   double end = 0;                 // for a killed one, the latest that it can have ended
-  std::optional<double> seconds;  // nothing if the journal has no end
-  double waited = 0;
-  std::string wait_reason;
+  std::optional<double> seconds;  // without its waits; nothing if the journal has no end
 
   int status = 0;  // as from waitpid
   std::string cause;
   std::string explanation;
   std::string output;
+  std::string evidence;  // that made it void
 
+  bool has_started() const { return !stages.empty(); }
+  bool is_void() const { return verdict == "void"; }
   bool has_failed() const {
     return !is_one_of(verdict, {"passed", "skipped", "running", "waiting", "void"});
   }
-  std::optional<Mib> share_on(size_t device) const;
+  bool is_over_budget() const;
+  double waited() const;
+  Mib peak_on(size_t device) const;
+  // The most that it can have held there during `stage`, going by its peak.
+  Mib peak_in(const Stage& stage, size_t device) const;
 };
 
 struct History {

@@ -10,11 +10,6 @@ namespace {
 // Positions of blocks by start and end, so that one of no length makes way for its successor.
 using Order = std::multimap<std::pair<double, double>, size_t>;
 
-struct Taken {
-  std::int64_t top = 0;
-  double until = 0;
-};
-
 std::int64_t largest_total(const std::vector<Block>& blocks, const Order& order) {
   std::multimap<double, std::int64_t> ends;
   std::int64_t total = 0;
@@ -29,31 +24,83 @@ std::int64_t largest_total(const std::vector<Block>& blocks, const Order& order)
   return largest;
 }
 
-std::vector<Piece> gaps_between(std::int64_t level, std::int64_t ceiling,
-                                const std::map<std::int64_t, Taken>& taken) {
-  std::vector<Piece> gaps;
-  for (const auto& [bottom, piece] : taken) {
-    if (bottom >= ceiling) break;
-    if (bottom > level) gaps.push_back({level, bottom - level});
-    level = std::max(level, piece.top);
+class BlockStack {
+ public:
+  BlockStack(const std::vector<Block>& blocks, std::int64_t ceiling)
+      : blocks_(blocks), ceiling_(ceiling) {
+    layout_.pieces.resize(blocks.size());
   }
-  if (ceiling > level) gaps.push_back({level, ceiling - level});
-  return gaps;
-}
 
-// Returns what is left of `size`.
-std::int64_t fill_gaps(std::vector<Piece> gaps, std::int64_t size, std::vector<Piece>& pieces) {
-  while (size > 0 && !gaps.empty()) {
-    // The lowest that holds the rest, or else the largest.
-    const auto best = std::max_element(gaps.begin(), gaps.end(), [&](Piece a, Piece b) {
-      return std::min(a.size, size) < std::min(b.size, size);
-    });
-    pieces.push_back({best->bottom, std::min(best->size, size)});
-    size -= pieces.back().size;
-    gaps.erase(best);
+  void add(size_t index) {
+    const Block& block = blocks_[index];
+    const auto has_ended = [&](Place place) { return blocks_[place.block].end <= block.start; };
+    places_.erase(std::remove_if(places_.begin(), places_.end(), has_ended), places_.end());
+    const bool stays = block.carries_on && !layout_.pieces[index - 1].empty();
+    const std::int64_t wanted = stays ? layout_.pieces[index - 1].back().bottom : find_gap(block);
+    const auto above = std::find_if(places_.begin(), places_.end(),
+                                    [&](Place place) { return place.bottom >= wanted; });
+    const std::int64_t roof = above == places_.end() ? ceiling_ : above->bottom;
+    places_.insert(above, {index, std::min(wanted, roof - block.size)});
+    push_apart();
+    for (const Place& place : places_) note_place(place, block.start);
   }
-  return size;
-}
+
+  Layout release() { return std::move(layout_); }
+
+ private:
+  struct Place {
+    size_t block = 0;
+    std::int64_t bottom = 0;
+  };
+
+  // The bottom of the lowest that holds it as it grows, or as it is, or else of the largest.
+  std::int64_t find_gap(const Block& block) const {
+    std::pair<std::int64_t, std::int64_t> largest;  // size and bottom
+    for (const bool leaves_room : {true, false}) {
+      const auto height = [&](const Block& one) {
+        return std::max(one.size, leaves_room ? one.reach : 0);
+      };
+      std::int64_t level = 0;
+      for (size_t i = 0; i <= places_.size(); ++i) {
+        const std::int64_t gap = (i < places_.size() ? places_[i].bottom : ceiling_) - level;
+        if (gap >= height(block)) return level;
+        if (!leaves_room) largest = std::max(largest, {gap, level});
+        if (i < places_.size())
+          level = std::max(level, places_[i].bottom + height(blocks_[places_[i].block]));
+      }
+    }
+    return largest.second;
+  }
+
+  // Upwards, and then back down from the ceiling.
+  void push_apart() {
+    std::int64_t level = 0;
+    std::int64_t total = 0;
+    for (Place& place : places_) {
+      place.bottom = std::max(place.bottom, level);
+      level = place.bottom + blocks_[place.block].size;
+      total += blocks_[place.block].size;
+    }
+    level = std::max(ceiling_, total);
+    for (auto place = places_.rbegin(); place != places_.rend(); ++place)
+      level = place->bottom = std::min(place->bottom, level - blocks_[place->block].size);
+  }
+
+  void note_place(Place place, double now) {
+    const Block& block = blocks_[place.block];
+    std::vector<Piece>& pieces = layout_.pieces[place.block];
+    if (!pieces.empty() && pieces.back().bottom == place.bottom) return;
+    if (!pieces.empty() && pieces.back().start == now) pieces.pop_back();
+    if (!pieces.empty()) pieces.back().end = now;
+    pieces.push_back({now, block.end, place.bottom});
+    layout_.top = std::max(layout_.top, place.bottom + block.size);
+  }
+
+  const std::vector<Block>& blocks_;
+  const std::int64_t ceiling_;
+  std::vector<Place> places_;  // from the bottom up
+  Layout layout_;
+};
 
 }  // namespace
 
@@ -64,23 +111,9 @@ Layout lay_out(const std::vector<Block>& blocks, std::int64_t limit) {
   }
   const std::int64_t total = largest_total(blocks, order);
   const std::int64_t roomy = total + total / 2;
-  const std::int64_t ceiling = limit > 0 ? std::min(limit, roomy) : roomy;
-
-  Layout layout;
-  layout.pieces.resize(blocks.size());
-  std::map<std::int64_t, Taken> taken;  // by bottom
-  for (const auto& [span, i] : order) {
-    for (auto entry = taken.begin(); entry != taken.end();)
-      entry = entry->second.until <= span.first ? taken.erase(entry) : std::next(entry);
-    const std::int64_t excess =
-        fill_gaps(gaps_between(0, ceiling, taken), blocks[i].size, layout.pieces[i]);
-    fill_gaps(gaps_between(ceiling, total, taken), excess, layout.pieces[i]);
-    for (const Piece& piece : layout.pieces[i]) {
-      taken[piece.bottom] = {piece.bottom + piece.size, blocks[i].end};
-      layout.top = std::max(layout.top, piece.bottom + piece.size);
-    }
-  }
-  return layout;
+  BlockStack stack(blocks, limit > 0 ? std::min(limit, roomy) : roomy);
+  for (const auto& entry : order) stack.add(entry.second);
+  return stack.release();
 }
 
 double tick_step(double length, int most) {

@@ -66,8 +66,18 @@ std::string element(std::string_view tag, std::string_view content) {
   return text.append("</").append(tag.substr(0, tag.find(' '))).append(">");
 }
 
+std::string with_code(const std::string& text) {
+  std::string html;
+  bool is_code = true;
+  for (const std::string& part : split(text, '`')) {
+    is_code = !is_code;
+    html += is_code ? element("code", escaped(part)) : escaped(part);
+  }
+  return html;
+}
+
 std::string verdict_class(const std::string& verdict) {
-  if (is_one_of(verdict, {"passed", "skipped"})) return verdict;
+  if (is_one_of(verdict, {"passed", "skipped", "void"})) return verdict;
   return is_one_of(verdict, {"running", "waiting"}) ? "open" : "failed";
 }
 

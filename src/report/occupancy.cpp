@@ -7,15 +7,32 @@ namespace {
 
 constexpr double longest_handover = 0.25;
 
-void drop_ended(Attempts& running, double time) {
+Holders stages_by_start(const History& history) {
+  Holders all;
+  for (const Attempt& attempt : history.attempts) {
+    for (const Stage& stage : attempt.stages) all.push_back({&attempt, &stage});
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](Holder a, Holder b) { return a.stage->start < b.stage->start; });
+  return all;
+}
+
+void drop_ended(Holders& running, double time) {
   running.erase(std::remove_if(running.begin(), running.end(),
-                               [&](const Attempt* attempt) { return attempt->end <= time; }),
+                               [&](Holder holder) { return holder.stage->end <= time; }),
                 running.end());
 }
 
-bool share_a_device(const Attempt& a, const Attempt& b) {
+bool meet_on_a_device(const Stage& a, const Stage& b) {
   return std::find_first_of(a.devices.begin(), a.devices.end(), b.devices.begin(),
                             b.devices.end()) != a.devices.end();
+}
+
+void end_stage_at(double time, Holder holder, History& history) {
+  Attempt& attempt = history.attempts[holder.attempt - history.attempts.data()];
+  attempt.stages[holder.stage - attempt.stages.data()].end = time;
+  attempt.end = attempt.stages.back().end;
+  for (Wait& wait : attempt.waits) wait.end = std::min(wait.end, attempt.end);
 }
 
 }  // namespace
@@ -23,90 +40,91 @@ bool share_a_device(const Attempt& a, const Attempt& b) {
 void for_each_stretch(const History& history, const std::function<void(const Stretch&)>& visit) {
   Stretch stretch;
   double now = 0;
+  auto next = history.attempts.begin();
   const auto advance = [&](double until) {
     while (now < until) {
       drop_ended(stretch.running, now);
+      while (next != history.attempts.end() && (!next->has_started() || next->start <= now)) ++next;
+      stretch.next = next == history.attempts.end() ? nullptr : &*next;
       double change = until;
-      for (const Attempt* attempt : stretch.running) change = std::min(change, attempt->end);
+      for (const Holder& holder : stretch.running) change = std::min(change, holder.stage->end);
       stretch.seconds = change - now;
       visit(stretch);
       now = change;
     }
   };
-  for (const Attempt& attempt : history.attempts) {
-    if (!attempt.has_started) continue;
-    stretch.next = &attempt;
-    advance(attempt.start);
-    stretch.running.push_back(&attempt);
+  for (const Holder& holder : stages_by_start(history)) {
+    advance(holder.stage->start);
+    stretch.running.push_back(holder);
   }
-  stretch.next = nullptr;
   advance(history.wall);
 }
 
-bool fits_beside(const Attempt& attempt, const Attempts& running, const Run& run) {
-  for (size_t i = 0; i < attempt.devices.size(); ++i) {
-    Mib room = run.devices[attempt.devices[i]].total - attempt.shares[i];
-    for (const Attempt* other : running) {
-      const Mib share = other->share_on(attempt.devices[i]).value_or(0);
-      if (share == 0) continue;
-      room -= share;
-      if (room < 0 || attempt.alone || other->alone) return false;
+bool fits_beside(const Stage& claim, const Holders& running, const Run& run) {
+  for (size_t i = 0; i < claim.devices.size(); ++i) {
+    if (claim.sizes[i] == 0) continue;
+    Mib room = run.devices[claim.devices[i]].total - claim.sizes[i];
+    for (const Holder& other : running) {
+      const Mib held = other.stage->claim_on(claim.devices[i]).value_or(0);
+      if (held == 0) continue;
+      room -= held;
+      if (room < 0 || claim.alone || other.stage->alone) return false;
     }
   }
   return true;
 }
 
 void settle_ends(History& history) {
-  std::vector<Attempt>& attempts = history.attempts;
-  Attempts running;
-  for (const Attempt& next : attempts) {
-    if (!next.has_started) continue;
-    const auto end_those = [&](const std::function<bool(const Attempt&)>& has_ended) {
-      for (const Attempt* other : Attempts(running)) {
-        if (!has_ended(*other)) continue;
-        attempts[other - attempts.data()].end = std::min(other->end, next.start);
-        drop_ended(running, next.start);
+  Holders running;
+  for (const Holder& next : stages_by_start(history)) {
+    const double time = next.stage->start;
+    const auto end_those = [&](const std::function<bool(Holder)>& has_ended) {
+      for (const Holder& other : Holders(running)) {
+        if (!has_ended(other)) continue;
+        end_stage_at(time, other, history);
+        drop_ended(running, time);
       }
     };
-    const auto is_in_the_way = [&](const Attempt& other) {
-      return share_a_device(other, next) && !fits_beside(next, running, history.run);
+    const auto is_in_the_way = [&](Holder other) {
+      return meet_on_a_device(*other.stage, *next.stage) &&
+             !fits_beside(*next.stage, running, history.run);
     };
-    drop_ended(running, next.start);
-    end_those([&](const Attempt& other) {
-      return other.seconds && other.end - next.start < longest_handover && is_in_the_way(other);
+    const auto is_last_of_killed = [](Holder other) {
+      return other.attempt->verdict == "killed" && other.stage == &other.attempt->stages.back();
+    };
+    drop_ended(running, time);
+    end_those([&](Holder other) {
+      return !is_last_of_killed(other) && other.stage->end - time < longest_handover &&
+             is_in_the_way(other);
     });
-    end_those([&](const Attempt& other) {
-      return other.verdict == "killed" &&
-             (history.run.jobs == 1 || other.test == next.test || is_in_the_way(other));
+    end_those([&](Holder other) {
+      return is_last_of_killed(other) &&
+             (history.run.jobs == 1 || other.attempt->test == next.attempt->test ||
+              is_in_the_way(other));
     });
-    running.push_back(&next);
+    running.push_back(next);
   }
 }
 
 std::vector<Usage> usage_of(const History& history) {
   std::vector<Usage> all(history.run.devices.size());
-  const auto take = [&](const Attempts& running) {
+  const auto take = [&](const Holders& running) {
     for (size_t device = 0; device < all.size(); ++device) {
       Usage now;
-      for (const Attempt* attempt : running) {
-        const auto share = attempt->share_on(device);
-        if (!share) continue;
-        ++now.most_at_once;
-        now.reserved += attempt->alone ? 0 : *share;
-        now.measured += attempt->peak;
+      for (const auto& [attempt, stage] : running) {
+        now.claimed += stage->alone ? 0 : stage->claim_on(device).value_or(0);
+        now.measured += attempt->peak_in(*stage, device);
       }
-      all[device].most_at_once = std::max(all[device].most_at_once, now.most_at_once);
-      all[device].reserved = std::max(all[device].reserved, now.reserved);
+      all[device].claimed = std::max(all[device].claimed, now.claimed);
       all[device].measured = std::max(all[device].measured, now.measured);
     }
   };
   for_each_stretch(history, [&](const Stretch& stretch) { take(stretch.running); });
   for (const Attempt& attempt : history.attempts) {
-    if (!attempt.has_started) continue;
-    take({&attempt});  // it may have been too short to be in any stretch
-    for (const std::int64_t device : attempt.devices) {
+    take({{&attempt, &attempt.most}});  // it may have been too short to be in any stretch
+    for (const std::int64_t device : attempt.most.devices) {
       ++all[device].tests;
-      all[device].alone += attempt.alone;
+      all[device].alone += attempt.most.alone && !attempt.is_void();
     }
   }
   return all;

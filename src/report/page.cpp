@@ -1,7 +1,9 @@
 #include "report/page.hpp"
 
+#include <algorithm>
 #include <ctime>
 
+#include "report/alone.hpp"
 #include "report/assets.hpp"
 #include "report/markup.hpp"
 #include "report/wording.hpp"
@@ -42,35 +44,29 @@ std::string render_tiles(const History& history) {
   std::string badges;
   for (const auto& [verdict, count] : count_verdicts(history))
     badges += badge(verdict, std::to_string(count) + " ") + " ";
+  if (const size_t reruns = count_void(history))
+    badges +=
+        element("span class='badge void'", count_of(static_cast<std::int64_t>(reruns), "rerun"));
   double busy = 0;
   double waited = 0;
-  int waits = 0;
   for (const Attempt& attempt : history.attempts) {
     busy += attempt.seconds.value_or(0);
-    waited += attempt.waited;
-    waits += !attempt.wait_reason.empty();
+    waited += attempt.waited();
   }
-  size_t most = 0;
-  for_each_stretch(history, [&](const Stretch& now) { most = std::max(most, now.running.size()); });
+  const auto waits = static_cast<std::int64_t>(waits_by_test(history).size());
+  std::ptrdiff_t most = 0;
+  for_each_stretch(history, [&](const Stretch& now) {
+    const auto works = [](Holder holder) { return !holder.stage->is_waiting; };
+    most = std::max(most, std::count_if(now.running.begin(), now.running.end(), works));
+  });
   const std::string average = fixed(history.wall > 0 ? busy / history.wall : 0, 1);
   return element(
       "div class=tiles",
       tile("Run", tests_text(history), badges) +
           tile("Wall time", duration_text(history.wall), duration_text(busy) + " of test time") +
           tile("At once", "up to " + std::to_string(most), average + " on average") +
-          tile("Waits for memory", waits > 0 ? count_of(waits, "test") : "none",
+          tile("Waits", waits > 0 ? count_of(waits, "test") : "none",
                waited > 0 ? duration_text(waited) + " in all" : ""));
-}
-
-// A remedy is our own text, with commands between backticks.
-std::string with_code(const std::string& remedy) {
-  std::string html;
-  bool is_code = true;
-  for (const std::string& part : split(remedy, '`')) {
-    is_code = !is_code;
-    html += is_code ? element("code", escaped(part)) : escaped(part);
-  }
-  return html;
 }
 
 std::string render_advice(const std::vector<Advice>& all) {
@@ -82,6 +78,20 @@ std::string render_advice(const std::vector<Advice>& all) {
   }
   return html.empty() ? element("p class=quiet", "Nothing stands out in this run.")
                       : element("div class=cards", html);
+}
+
+std::string render_alone(const History& history) {
+  std::string html;
+  for (const AloneGroup& group : group_alone(history)) {
+    const AloneReason& reason = group.reason;
+    const std::string amount = count_of(static_cast<std::int64_t>(group.tests.size()), "test") +
+                               ", for " + duration_text(group.seconds);
+    html += element("li", element("b", escaped(reason.label)) + " " + element("small", amount) +
+                              element("p class=names", escaped(join(group.tests, ", "))) +
+                              element("p class=remedy", with_code("Alone because " + reason.cause +
+                                                                  ". " + reason.remedy)));
+  }
+  return html.empty() ? "" : element("ul class='card list'", html);
 }
 
 std::string render_findings(const std::vector<Finding>& findings) {
@@ -100,8 +110,10 @@ std::string render_findings(const std::vector<Finding>& findings) {
 std::string render_notices(const History& history) {
   constexpr std::string_view prefix = "gpuguard: ";
   Notices notices;
-  for (const Notice& notice : history.notices)
+  for (const Notice& notice : history.notices) {
+    if (notice.id == "gpu-rerun") continue;  // they have a section of their own
     notices.push_back({notice.id, printable(notice.test), printable(notice.message)});
+  }
   std::string html;
   for (const std::string& line : words(summarize(notices, history.run.settings), "\n")) {
     const size_t colon = line.find(": ", prefix.size());
@@ -125,7 +137,9 @@ std::string render_page(const History& history, const std::vector<Advice>& advic
   if (!caveat.empty()) body += element("p class=caveat", caveat);
   body += render_tiles(history) + render_timelines(history);
   body += section("Failures", render_failures(history));
+  body += section("Run again", render_reruns(history));
   body += section("What would shorten the run", render_advice(advice));
+  body += section("Ran alone", render_alone(history));
   body += section("Findings of configure", render_findings(findings));
   body += section("Notices of the run", render_notices(history));
   body += section("Tests", render_tests(history));

@@ -13,9 +13,10 @@ namespace gpuguard::reporting {
 std::string render_page(const History& history, const std::vector<Advice>& advice,
                         const std::vector<Finding>& findings);
 
-// In all three, the nth attempt's row is #t<n> and its failure #f<n>.
+// The nth attempt's row is #t<n>. If it failed or is void, its account is #f<n>.
 std::string render_timelines(const History& history);
 std::string render_failures(const History& history);
+std::string render_reruns(const History& history);
 std::string render_tests(const History& history);
 
 }  // namespace gpuguard::reporting

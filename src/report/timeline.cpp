@@ -11,14 +11,15 @@
 namespace gpuguard::reporting {
 namespace {
 
-// Tests that stay below this part of the limit get the chart's height, and the axis is broken.
+// Tests that stay below this part of the capacity get the chart's height, and the axis is broken.
 constexpr double least_unbroken = 0.6;
 constexpr double below_break = 0.86;
 
 constexpr const char* chart_legend = R"(<div class=legend>
-<span><i class=k-measured></i>measured peak</span><span><i class=k-reserved></i>reserved</span>
-<span><i class=k-alone></i>had the GPU alone</span><span><i class=k-wait></i>waiting</span>
-<span><i class=k-failed>✕</i>failed</span><span><i class=k-over>▲</i>over its reservation</span>
+<span><i class=k-measured></i>measured peak</span><span><i class=k-claimed></i>claim</span>
+<span><i class=k-alone></i>had the GPU alone</span><span><i class=k-wait></i>waiting to start</span>
+<span><i class=k-paused></i>waiting in mid-run</span><span><i class=k-void>↻</i>void, run again</span>
+<span><i class=k-failed>✕</i>failed</span><span><i class=k-over>▲</i>over budget</span>
 <label hidden>Zoom <input type=range id=zoom min=0 max=7 step=0.5 value=0></label></div>)";
 
 std::string chart_row(const std::string& kind, const std::string& axis, const std::string& plot,
@@ -63,7 +64,7 @@ MemoryAxis memory_axis(const Device& device, Mib top) {
   if (is_broken) axis.lines += element("div class=break", element("span", "axis broken"));
   if (device.total == 0) return axis;
   axis.lines += element("div class=limit" + at(is_broken ? axis.scale : limit),
-                        element("span", "limit " + memory_text(device.total)));
+                        element("span", "capacity " + memory_text(device.total)));
   const auto free = static_cast<double>(device.free);
   if (free < 0.9 * limit && free <= shown) {
     axis.lines += element("div class='limit free'" + at(free),
@@ -72,23 +73,37 @@ MemoryAxis memory_axis(const Device& device, Mib top) {
   return axis;
 }
 
-// Bars of one height: the tests' waits, or else their runs.
-std::string lanes_of(const Attempts& attempts, bool of_waits, const Boxes& boxes) {
-  if (attempts.empty()) return "";
-  std::vector<Block> bars;
-  for (const Attempt* attempt : attempts) {
-    bars.push_back(of_waits ? Block{attempt->start - attempt->waited, attempt->start, 1}
-                            : Block{attempt->start, attempt->end, 1});
-  }
-  const Layout layout = lay_out(bars, 0);
+struct Bar {
+  const Attempt* attempt = nullptr;
+  const Wait* wait = nullptr;  // or else it stands for the attempt's run
+};
+
+std::string lanes_of(const std::vector<Bar>& bars, const std::string& label, const Boxes& boxes) {
+  if (bars.empty()) return "";
+  std::vector<Block> blocks;
+  for (const auto& [attempt, wait] : bars)
+    blocks.push_back(wait ? Block{wait->start, wait->end, 1}
+                          : Block{attempt->start, attempt->end, 1});
+  const Layout layout = lay_out(blocks, 0);
   std::string plot;
   for (size_t i = 0; i < bars.size(); ++i) {
+    const auto [attempt, wait] = bars[i];
     const double top =
         static_cast<double>(layout.pieces[i][0].bottom) / static_cast<double>(layout.top);
-    plot += of_waits ? boxes.wait_bar(*attempts[i], top) : boxes.run_bar(*attempts[i], top);
+    plot += wait ? boxes.wait_bar(*attempt, *wait, top) : boxes.run_bar(*attempt, top);
   }
-  return chart_row("lanes", of_waits ? "<span>waits</span>" : "", plot,
-                   "--lanes:" + std::to_string(layout.top));
+  return chart_row("lanes", element("span", label), plot, "--lanes:" + std::to_string(layout.top));
+}
+
+// Without a device, the waits that were for no GPU of this host.
+std::string waits_for(std::optional<size_t> device, const History& history, const Boxes& boxes) {
+  std::vector<Bar> bars;
+  for (const Attempt& attempt : history.attempts) {
+    for (const Wait& wait : attempt.waits) {
+      if (wait.device == device) bars.push_back({&attempt, &wait});
+    }
+  }
+  return lanes_of(bars, "waits", boxes);
 }
 
 std::string chart_of(const std::string& rows, double wall) {
@@ -104,29 +119,25 @@ std::string figure_of(const std::string& title, const std::string& remark,
 }
 
 std::string device_chart(const History& history, size_t position, const Boxes& boxes) {
-  Attempts ran;
-  Attempts waited;
+  const double grain = boxes.wall() / (boxes.is_dense() ? 1000 : 4000);
+  std::vector<std::pair<const Attempt*, std::vector<Tread>>> ran;
   std::vector<Block> blocks;
   for (const Attempt& attempt : history.attempts) {
-    const auto share = attempt.share_on(position);
-    if (share && !attempt.wait_reason.empty()) waited.push_back(&attempt);
-    if (!share || !attempt.has_started) continue;
-    ran.push_back(&attempt);
-    const Mib size = attempt.alone && attempt.peak > 0 ? attempt.peak : *share;
-    blocks.push_back({attempt.start, attempt.end, std::max(size, attempt.peak)});
+    if (!attempt.most.claim_on(position)) continue;
+    ran.emplace_back(&attempt, treads_of(attempt, position, grain));
+    for (const Tread& tread : ran.back().second) blocks.push_back(tread.block);
   }
   const Device& device = history.run.devices[position];
   const Layout layout = lay_out(blocks, device.total);
   const MemoryAxis axis = memory_axis(device, layout.top);
   std::string plot = axis.lines;
-  bool is_cut = false;
-  for (size_t i = 0; i < ran.size(); ++i) {
-    plot += boxes.block(*ran[i], position, layout.pieces[i], axis.scale);
-    is_cut |= layout.pieces[i].size() > 1;
+  auto pieces = layout.pieces.begin();
+  for (auto& [attempt, treads] : ran) {
+    for (Tread& tread : treads) tread.pieces = *pieces++;
+    plot += boxes.stairs(*attempt, position, treads, axis.scale);
   }
   const std::string memory = ran.empty() ? "" : chart_row("memory", axis.labels, plot);
-  return chart_of(memory + lanes_of(waited, true, boxes), boxes.wall()) +
-         (is_cut ? element("p class=cut", "A test that fits no one gap is drawn in pieces.") : "");
+  return chart_of(memory + waits_for(position, history, boxes), boxes.wall());
 }
 
 }  // namespace
@@ -140,13 +151,14 @@ std::string render_timelines(const History& history) {
     html +=
         figure_of(device.label(), usage_text(usage[i], device), device_chart(history, i, boxes));
   }
-  Attempts on_host;
+  std::vector<Bar> on_host;
   for (const Attempt& attempt : history.attempts) {
-    if (attempt.has_started && attempt.devices.empty()) on_host.push_back(&attempt);
+    if (attempt.has_started() && attempt.most.devices.empty()) on_host.push_back({&attempt});
   }
-  if (!on_host.empty()) {
+  const std::string lanes = lanes_of(on_host, "", boxes) + waits_for(std::nullopt, history, boxes);
+  if (!lanes.empty()) {
     html += figure_of("No GPU", count_of(static_cast<std::int64_t>(on_host.size()), "test"),
-                      chart_of(lanes_of(on_host, false, boxes), boxes.wall()));
+                      chart_of(lanes, boxes.wall()));
   }
   if (html.empty()) return "";
   return element(boxes.is_dense() ? "section class=dense" : "section", chart_legend + html);

@@ -31,18 +31,24 @@ std::string some_of(Strings names) {
   return join(names, ", ") + " and " + std::to_string(more) + " more";
 }
 
+size_t count_void(const History& history) {
+  return std::count_if(history.attempts.begin(), history.attempts.end(),
+                       [](const Attempt& attempt) { return attempt.is_void(); });
+}
+
 std::string tests_text(const History& history) {
   std::set<std::string> names;
   for (const Attempt& attempt : history.attempts) names.insert(attempt.test);
-  const size_t runs = history.attempts.size();
+  const size_t runs = history.attempts.size() - count_void(history);
   return (runs > names.size() ? std::to_string(runs) + " runs of " : "") +
          count_of(static_cast<std::int64_t>(names.size()), "test");
 }
 
 std::vector<std::pair<std::string, int>> count_verdicts(const History& history) {
   std::map<std::pair<bool, std::string>, int> counts;
-  for (const Attempt& attempt : history.attempts)
-    ++counts[{!attempt.has_failed(), attempt.verdict}];
+  for (const Attempt& attempt : history.attempts) {
+    if (!attempt.is_void()) ++counts[{!attempt.has_failed(), attempt.verdict}];
+  }
   std::vector<std::pair<std::string, int>> verdicts;
   for (const auto& [key, count] : counts) verdicts.emplace_back(key.second, count);
   return verdicts;
@@ -67,30 +73,34 @@ std::string usage_text(const Usage& usage, const Device& device) {
            percent_text(static_cast<double>(mib), static_cast<double>(device.total)) + ")";
   };
   Strings parts;
-  if (device.total > 0) parts.push_back("limit " + memory_text(device.total));
-  if (usage.reserved > 0) parts.push_back("peak reserved " + with_percent(usage.reserved));
+  if (device.total > 0) parts.push_back("capacity " + memory_text(device.total));
+  if (usage.claimed > 0) parts.push_back("claimed up to " + with_percent(usage.claimed));
   parts.push_back(usage.measured > 0 ? "measured up to " + with_percent(usage.measured)
                                      : "nothing measured");
   if (usage.alone > 0) parts.push_back(count_of(usage.alone, "test") + " ran alone");
   return join(parts, ", ");
 }
 
-std::string waits_text(const History& history) {
-  int count = 0;
-  double total = 0;
-  const Attempt* longest = nullptr;
+std::map<std::string, double> waits_by_test(const History& history) {
+  std::map<std::string, double> waits;
   for (const Attempt& attempt : history.attempts) {
-    if (attempt.wait_reason.empty()) continue;
-    ++count;
-    total += attempt.waited;
-    if (!longest || attempt.waited > longest->waited) longest = &attempt;
+    if (!attempt.waits.empty()) waits[attempt.test] += attempt.waited();
   }
-  if (!longest) return "";
-  std::string text = count_of(count, "test") + " waited for GPU memory";
+  return waits;
+}
+
+std::string waits_text(const History& history) {
+  const std::map<std::string, double> waits = waits_by_test(history);
+  if (waits.empty()) return "";
+  double total = 0;
+  for (const auto& entry : waits) total += entry.second;
+  const auto longest = std::max_element(
+      waits.begin(), waits.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+  std::string text = count_of(static_cast<std::int64_t>(waits.size()), "test") + " waited";
   if (total == 0) return text;
-  if (count == 1) return text + ": " + longest->test + ", " + duration_text(total);
-  return text + ", " + duration_text(total) + " in all; longest " + longest->test + ", " +
-         duration_text(longest->waited);
+  if (waits.size() == 1) return text + ": " + longest->first + ", " + duration_text(total);
+  return text + ", " + duration_text(total) + " in all; longest " + longest->first + ", " +
+         duration_text(longest->second);
 }
 
 }  // namespace gpuguard::reporting

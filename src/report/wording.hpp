@@ -1,6 +1,7 @@
 // Figures and phrases that the summary and the page share.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "report/occupancy.hpp"
@@ -15,13 +16,16 @@ std::string percent_text(double part, double whole);
 // "a, b, c and 2 more".
 std::string some_of(Strings names);
 
-// "24 tests", or "48 runs of 24 tests" where they were repeated.
+size_t count_void(const History& history);
+// "24 tests", or "48 runs of 24 tests" where they were repeated. A void attempt is no run.
 std::string tests_text(const History& history);
-// How many attempts have each verdict, failures first.
+// How many runs have each verdict, failures first.
 std::vector<std::pair<std::string, int>> count_verdicts(const History& history);
 // Why the run is shown only in part; empty if it is whole.
 std::string caveat_text(const History& history);
 std::string usage_text(const Usage& usage, const Device& device);
+// Seconds, for each test that waited.
+std::map<std::string, double> waits_by_test(const History& history);
 // Empty if no test waited.
 std::string waits_text(const History& history);
 

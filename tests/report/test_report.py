@@ -4,66 +4,15 @@ import os
 import re
 import shutil
 import signal
-from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from harness import ROOT, run
+from harness import run
+from reports import journal, page, report
 from suite import wait_until
 
 HOSTILE = "</script><img src=x onerror=alert(1)>'\"&amp;<!--"
-
-
-class Page(HTMLParser):
-    """The tags, the text, and the cells of each test's row."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text, self.rows, self.row = [], "", [], None
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-        if tag == "tr" and attrs:
-            self.row = []
-            self.rows.append(self.row)
-        if tag == "td":
-            self.row.append("")
-
-    def handle_endtag(self, tag):
-        if tag == "tr":
-            self.row = None
-
-    def handle_data(self, data):
-        self.text += data
-        if self.row:
-            self.row[-1] += data
-
-    @property
-    def verdicts(self):
-        return {row[0]: row[1] for row in self.rows}
-
-    def boxes(self, kind):
-        return [a for _, a in self.tags if {"box", kind} <= set(a.get("class", "").split())]
-
-
-def report(suite, *args, **options):
-    return run(suite.companion, "report", suite.binary, *args, **options)
-
-
-def page(suite):
-    report(suite)
-    return Page((suite.binary / "gpuguard/report.html").read_bytes().decode())
-
-
-def journal(suite):
-    return max(suite.binary.glob("gpuguard/runs/*/journal"), key=os.path.getmtime, default=None)
-
-
-def advice(suite, *args, **env):
-    """The page from its advice on, after a run with these arguments."""
-    suite.ctest(*args, env=env)
-    return page(suite).text.partition("What would shorten the run")[2]
 
 
 def test_the_summary_and_the_page_show_the_run(suite):
@@ -76,7 +25,7 @@ def test_the_summary_and_the_page_show_the_run(suite):
     lines = report(suite).stdout.splitlines()
     assert re.fullmatch(r"4 tests in [\d.]+ s: 1 failed, 2 passed, 1 skipped", lines[0])
     for line in lines[1:3]:
-        assert re.search(r"limit 7.8 GiB, peak reserved 5.[01] GiB .* up to 4.9 GiB", line)
+        assert re.search(r"capacity 7.8 GiB, claimed up to 5.[01] GiB .* up to 4.9 GiB", line)
     assert "Failed, no known cause: bad" in lines
     shown = page(suite)
     assert shown.verdicts == {"t0": "passed", "t1": "passed", "bad": "failed", "huge": "skipped"}
@@ -101,12 +50,15 @@ def test_a_failure_comes_with_its_cause_and_output(suite):
     assert "gpuguard: gpu-out-of-memory: " in text and "out of memory (2)" in text
 
 
-def test_a_journal_with_only_the_basic_fields_is_read(suite):
-    suite.prepare(suite.test("good", 100) + suite.test("bad", 9000, needs="")).ctest(ok=False)
-    extras = r"\b(ranks|declared|unknown|verdict|cause|explanation|output|jobs)=[^,\n]*,?"
-    for file in (journal(suite).with_name("run"), journal(suite)):
-        file.write_text(re.sub(extras, "", file.read_text()))
-    assert page(suite).verdicts == {"good": "passed", "bad": "failed"}
+def test_a_run_of_the_first_release_is_shown_whole(suite):
+    shutil.copytree(Path(__file__).with_name("format-1"), suite.binary / "gpuguard/runs/host-1")
+    lines = report(suite).stdout.splitlines()
+    assert lines[0] == "6 tests in 2.1 s: 1 failed, 4 passed, 1 skipped"
+    assert "claimed up to 3.1 GiB (40%), measured up to 3.0 GiB (39%), 2 tests ran" in lines[1]
+    assert "Ran alone, because it had no size: fresh" in lines
+    shown = page(suite)
+    assert [len(shown.boxes(kind)) for kind in ("passed", "failed", "alone")] == [4, 1, 2]
+    assert "no-cause-found" in shown.text and "huge: skipped: needs 9100 MiB" in shown.text
 
 
 def test_each_repeat_has_a_row(suite):
@@ -135,7 +87,9 @@ def test_a_run_is_shown_while_it_runs_and_after_it_is_killed(suite):
         ctest.kill()
         os.kill(int(launcher), signal.SIGKILL)
         ctest.communicate()
-    journal(suite).write_text("".join(journal(suite).read_text().splitlines(True)[:3]) + "event=e")
+    lines = journal(suite).read_text().splitlines(True)
+    kept = [line for line in lines if "event=end" not in line or "test=a," in line]
+    journal(suite).write_text("".join(kept) + "event=e")
     assert "interrupted" in report(suite).stdout
     assert page(suite).verdicts == {"a": "passed", "b": "killed"}
 
@@ -145,7 +99,9 @@ def test_a_test_that_never_started_names_the_holder(suite):
     with suite.other_program(6000):
         suite.ctest(env={"GPUGUARD_WAIT_TIMEOUT": "0.2"}, ok=False)
     assert "Failed, gpu-busy: t" in report(suite).stdout
-    assert "held by gpu_user" in page(suite).text
+    shown = page(suite)
+    assert "held by gpu_user" in shown.text
+    assert float(shown.rows[0][4]) >= 0.15
 
 
 def test_errors_say_what_is_wrong(suite, tmp_path):
@@ -156,10 +112,15 @@ def test_errors_say_what_is_wrong(suite, tmp_path):
         assert f"cannot write {output}: " in report(suite, "--output", output, ok=False).stderr
     assert "<!DOCTYPE html>" in report(suite, "--output", "/dev/stdout").stdout
     assert not (suite.binary / "gpuguard/report.html").exists()
-    whole = journal(suite).read_text()
-    for line in ("\0\0", "event=end,time=5", "event=start,test=t,pid=1,time=5,devices=7,shares=1"):
-        journal(suite).write_text(f"{whole}{line}\n")
-        assert "journal:3: this line is damaged" in report(suite, ok=False).stderr
+    first = journal(suite).read_text().splitlines()[0]
+    for line in (
+        "\0\0",
+        "event=end,time=5",
+        "event=grow,test=t,pid=1,time=5,devices=7,shares=1",
+        "event=end,test=t,pid=1,time=5,peaks=1:2",
+    ):
+        journal(suite).write_text(f"{first}\n{line}\n")
+        assert "journal:2: this line is damaged" in report(suite, ok=False).stderr
 
 
 def hostile_run(suite):
@@ -170,7 +131,7 @@ def hostile_run(suite):
         + suite.test("large", 2000)
     ).ctest("-j4", ok=False)
     odd = quote(HOSTILE.encode() + b"\xff\0\x1b]0;title\x07\xe2\x80\xae\xc0<")
-    fields = f",cause={odd},explanation={odd},output={odd}"
+    fields = f",cause={odd},explanation={odd},output={odd},evidence={odd}"
     lines = journal(suite).read_text().splitlines()
     journal(suite).write_text(
         "".join(line + fields * ("event=end" in line and "img" in line) + "\n" for line in lines)
@@ -183,7 +144,7 @@ def test_names_and_output_stay_text(suite):
     shown = page(suite)
     assert shown.verdicts[HOSTILE] == "failed"
     assert shown.boxes("failed")[0]["title"].startswith(HOSTILE)
-    assert shown.text.count(HOSTILE + "\ufffd\ufffd\ufffd]0;title\ufffd\ufffd\ufffd<") == 4
+    assert shown.text.count(HOSTILE + "\ufffd\ufffd\ufffd]0;title\ufffd\ufffd\ufffd<") == 5
     tags = [tag for tag, _ in shown.tags]
     assert "img" not in tags and tags.count("script") == 1
     assert not [name for _, attrs in shown.tags for name in attrs if name.startswith("on")]
@@ -214,48 +175,3 @@ def test_a_browser_sorts_and_filters(suite, tmp_path):
         *("--dump-dom", path.as_uri()),
     )
     assert "seen: 0 large small small true" in result.stdout
-
-
-def test_advice_on_tests_of_unknown_size(suite):
-    suite.prepare(suite.many(3, 500, seconds=0.4, needs=""))
-    assert "3 tests of unknown size ran alone" in advice(suite, "-j4")
-    assert "Nothing stands out" in advice(suite, "-j4")
-
-
-@pytest.mark.parametrize(
-    ("used", "declared", "fires"), [(400, 5020, True), (4900, 5020, False), (400, 2000, False)]
-)
-def test_advice_on_declarations_needs_padding_and_a_full_card(suite, used, declared, fires):
-    suite.prepare(suite.many(3, used, seconds=0.4, needs=f"GPU_MEMORY {declared}MiB"))
-    assert ("t0 (5.0 GiB for 500 MiB)" in advice(suite, "-j4")) == fires
-
-
-def test_advice_on_mps(suite):
-    suite.env["PATH"] = f"{ROOT}/fixtures/mps:{os.environ['PATH']}"
-    suite.prepare(suite.many(4, 10, seconds=0.7, ranks=8))
-    assert "32 processes made a context" in advice(suite, "-j32")
-    assert "Turn on MPS" not in advice(suite, "-j32", "-R", "t[01]")
-    assert "Turn on MPS" not in advice(suite, "-j32", GPUGUARD_MPS="ON")
-
-
-def test_advice_on_jobs(suite):
-    suite.prepare(suite.many(6, 100, seconds=0.4) + suite.many(3, 5000, "big", seconds=0.4))
-    assert "one test at a time" in advice(suite, "-R", "t[012]")
-    assert "-j2 was the limit" in advice(suite, "-j2", "-E", "big")
-    assert "Nothing stands out" in advice(suite, "-j6", "-E", "big")
-    assert "Nothing stands out" in advice(suite, "-R", "big")
-
-
-def test_advice_on_one_long_test(suite):
-    suite.prepare(suite.many(2, 100, "long", seconds=1.5) + suite.test("short", 100, 0))
-    assert "long0 took" in advice(suite, "-j4", "-E", "long1")
-    assert "Nothing stands out" in advice(suite, "-j4")
-
-
-def test_advice_on_waits_for_other_programs(suite):
-    suite.prepare(suite.test("t", 4000, 0))
-    with suite.other_program(6000, seconds=2.5):
-        assert "while other programs or runs held memory" in advice(suite)
-    assert len(page(suite).boxes("wait")) == 1
-    with suite.other_program(1000):
-        assert "Nothing stands out" in advice(suite)

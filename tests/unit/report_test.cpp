@@ -10,7 +10,7 @@
 namespace gpuguard::reporting {
 namespace {
 
-// Blocks as a scheduler would start them: each as soon as it fits under `limit`.
+// Blocks as a scheduler would start them: each as soon as it fits under `limit`. Some grow halfway.
 std::vector<Block> scheduled(unsigned seed, std::int64_t limit, std::int64_t largest) {
   std::mt19937 random(seed);
   std::vector<Block> blocks;
@@ -18,28 +18,32 @@ std::vector<Block> scheduled(unsigned seed, std::int64_t limit, std::int64_t lar
     const auto size = 1 + static_cast<std::int64_t>(random()) % largest;
     std::int64_t total = size;
     for (const Block& block : blocks) total += block.end > now ? block.size : 0;
-    if (total <= limit) blocks.push_back({now, now + static_cast<double>(random() % 20), size});
+    if (total > limit) continue;
+    const double middle = now + static_cast<double>(random() % 3);
+    const bool grows = middle > now;
+    if (grows) blocks.push_back({now, middle, (size + 1) / 2, size});
+    blocks.push_back({middle, middle + static_cast<double>(random() % 20), size, size, grows});
   }
-  std::shuffle(blocks.begin(), blocks.end(), random);
   return blocks;
 }
 
 void expect_whole_and_apart(const std::vector<Block>& blocks, const Layout& layout) {
-  std::vector<std::pair<Block, Piece>> placed;
+  std::vector<std::pair<Piece, std::int64_t>> placed;
   for (size_t i = 0; i < blocks.size(); ++i) {
-    std::int64_t size = 0;
+    double time = blocks[i].start;
     for (const Piece& piece : layout.pieces[i]) {
+      const std::int64_t top = piece.bottom + blocks[i].size;
+      ASSERT_EQ(piece.start, time);
       ASSERT_GE(piece.bottom, 0);
-      ASSERT_LE(piece.bottom + piece.size, layout.top);
-      for (const auto& [block, other] : placed) {
-        ASSERT_FALSE(std::max(block.start, blocks[i].start) < std::min(block.end, blocks[i].end) &&
-                     other.bottom < piece.bottom + piece.size &&
-                     piece.bottom < other.bottom + other.size);
+      ASSERT_LE(top, layout.top);
+      for (const auto& [other, other_top] : placed) {
+        ASSERT_FALSE(std::max(other.start, piece.start) < std::min(other.end, piece.end) &&
+                     other.bottom < top && piece.bottom < other_top);
       }
-      placed.emplace_back(blocks[i], piece);
-      size += piece.size;
+      placed.emplace_back(piece, top);
+      time = piece.end;
     }
-    ASSERT_EQ(size, blocks[i].size);
+    ASSERT_EQ(time, blocks[i].end);
   }
 }
 
@@ -58,16 +62,23 @@ TEST(Layout, BlocksNeverOverlapOnAnOverfullOrUnknownCard) {
   for (const std::int64_t limit : {0, 1000}) expect_whole_and_apart(blocks, lay_out(blocks, limit));
 }
 
-TEST(Layout, ABlockIsCutOnlyWhereNoGapHoldsIt) {
+TEST(Layout, ABlockIsPushedOnlyWhereNoGapHoldsItsNeighbour) {
   const std::vector<Block> blocks = {{0, 1, 3}, {0, 5, 4}, {2, 5, 5}};
-  EXPECT_EQ(lay_out(blocks, 10).pieces[2].size(), 2U);
-  EXPECT_EQ(lay_out(blocks, 12).pieces[2].size(), 1U);
+  EXPECT_EQ(lay_out(blocks, 10).pieces[1].size(), 2U);
+  EXPECT_EQ(lay_out(blocks, 12).pieces[1].size(), 1U);
+}
+
+TEST(Layout, ABlockIsLeftRoomToGrow) {
+  const Layout layout = lay_out({{0, 2, 1, 5}, {2, 4, 5, 5, true}, {1, 4, 2}}, 10);
+  EXPECT_EQ(layout.pieces[1].at(0).bottom, 0);
+  ASSERT_EQ(layout.pieces[2].size(), 1U);
+  EXPECT_EQ(layout.pieces[2][0].bottom, 5);
 }
 
 TEST(Layout, OnlyAnOverfullMomentPassesTheLimit) {
   const Layout layout = lay_out({{0, 1, 3}, {0, 5, 4}, {2, 5, 5}, {6, 7, 14}}, 10);
   EXPECT_EQ(layout.top, 14);
-  for (const Piece& piece : layout.pieces[2]) EXPECT_LE(piece.bottom + piece.size, 10);
+  for (const Piece& piece : layout.pieces[2]) EXPECT_LE(piece.bottom + 5, 10);
 }
 
 TEST(Layout, TicksAreRound) {
@@ -80,19 +91,18 @@ TEST(Occupancy, AKilledTestEndsBeforeOneThatNeedsItsMemory) {
   History history;
   history.run.devices.emplace_back().total = 8000;
   history.wall = 9;
-  for (const Mib share : {5000, 1000, 4000}) {
+  for (const Mib size : {5000, 1000, 4000}) {
     Attempt& attempt = history.attempts.emplace_back();
-    attempt.test = std::to_string(share);
-    attempt.verdict = share == 5000 ? "killed" : "running";
-    attempt.has_started = true;
-    attempt.devices = {0};
-    attempt.shares = {share};
+    attempt.test = std::to_string(size);
+    attempt.verdict = size == 5000 ? "killed" : "running";
     attempt.start = static_cast<double>(history.attempts.size());
     attempt.end = history.wall;
+    attempt.most = {attempt.start, attempt.end, {0}, {size}};
+    attempt.stages = {attempt.most};
   }
   settle_ends(history);
   EXPECT_EQ(history.attempts[0].end, 3);
-  EXPECT_EQ(usage_of(history)[0].reserved, 6000);
+  EXPECT_EQ(usage_of(history)[0].claimed, 6000);
 }
 
 TEST(Markup, TextStaysText) {

@@ -43,6 +43,7 @@ function(_gpuguard_finding_ids out)
     gpu-out-of-memory
     gpu-over-budget
     gpu-peak
+    gpu-ran-alone
     gpu-rerun
     gpu-state-damaged
     gpu-state-unusable

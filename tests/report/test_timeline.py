@@ -1,0 +1,95 @@
+"""Growth, waits and reruns in the report."""
+
+import re
+
+from reports import WrittenRun, page, report
+
+
+def places(boxes, *sides):
+    """Where the boxes are, in percent of the chart."""
+    return [
+        tuple(round(float(re.search(rf"{side}:([\d.]+)%", box["style"])[1])) for side in sides)
+        for box in boxes
+    ]
+
+
+def test_tests_that_grow_into_a_deadlock(suite):
+    """Each takes its second half only when both have their first."""
+    suite.env["GPU_USER_STEPS"] = 2
+    suite.prepare(suite.many(2, 6000, seconds=3, needs=""))
+    summary = suite.ctest("-j2").stdout
+    victim = re.search(r"gpuguard: gpu-rerun: (t[01]): was run again alone", summary)[1]
+    assert "gpu-ran-alone" not in summary
+    lines = report(suite).stdout.splitlines()
+    assert re.fullmatch(r"2 tests in [\d.]+ s: 2 passed", lines[0])
+    assert any(re.fullmatch(f"Run again, because .* gave way: {victim}", line) for line in lines)
+    shown = page(suite)
+    rows = [(row[1], row[8]) for row in shown.rows if row[0] == victim]
+    assert rows == [("void", "run again"), ("passed", "alone: rerun")]
+    assert shown.boxes("void", "paused") and len(shown.boxes("alone")) == 1
+    assert {(39,), (76,)} <= set(places(shown.boxes("passed", "step"), "height"))
+    assert {box["title"][:2] for box in shown.boxes("wait", "paused")} == {"t0", "t1"}
+    assert "1 rerun" in shown.text and "Failures" not in shown.text
+
+
+def test_a_claim_that_is_given_back_is_drawn_so(suite):
+    suite.prepare(
+        f'gpuguard_add_test(NAME script COMMAND sh -c "{suite.user} 6000 0.3; sleep 1.5")\n'
+    ).ctest()
+    assert max(sum(box) for box in places(page(suite).boxes("passed"), "left", "width")) < 90
+
+
+def test_a_growing_claim_is_one_band_of_steps(suite):
+    run = WrittenRun(suite).test("t", 0, 10, 0, {"peak": 6000})
+    run.event(1, "grow", "t", 2000).event(3, "wait", "t", reason="it needs GPU 0 (Card)")
+    run.event(5, "grow", "t", 6000).event(5, "wait-end", "t").event(8, "shrink", "t", 800)
+    shown = page(suite)
+    assert places(shown.boxes("passed"), "left", "width", "bottom", "height") == [
+        (10, 20, 0, 25),
+        (30, 20, 0, 25),
+        (50, 30, 0, 75),
+        (80, 20, 0, 10),
+    ]
+    assert places(shown.boxes("paused"), "left", "width") == [(30, 20)] * 2
+    assert "grew from 0 to 6000 MiB" in shown.boxes("passed")[0]["title"]
+    assert shown.rows == [["t", "passed", "0.00", "8.00", "2.00", "6000", "6000", "0", ""]]
+
+
+def test_each_wait_has_a_bar_however_it_ends(suite):
+    run = WrittenRun(suite).event(0, "wait", "t", reason="cores").test("t", 1, 10, 100, waited=1)
+    run.event(2, "wait", "t", reason="a").event(4, "wait-end", "t").event(
+        7, "wait", "t", reason="b"
+    )
+    shown = page(suite)
+    assert places(shown.boxes("wait"), "left", "width") == [(0, 10), (20, 20), (70, 30)]
+    assert len(shown.boxes("wait", "paused")) == 2
+    assert "1 test waited: t, 6.0 s" in report(suite).stdout
+
+
+def test_claims_are_added_only_while_they_are_held(suite):
+    """A test notes that it gave memory back just after another may have taken it."""
+    run = WrittenRun(suite).test("a", 0, 9, 7000).test("b", 0, 9, 0, {"peak": 6000})
+    run.event(4, "grow", "b", 6000).event(4.01, "shrink", "a", 500)
+    assert "claimed up to 6.8 GiB (88%), measured up to 6.8 GiB" in report(suite).stdout
+
+
+def test_a_test_is_drawn_only_on_the_gpus_that_it_used(suite):
+    run = WrittenRun(suite, gpus=2).test("cpu", 0, 1, 0)
+    run.test("t", 0, 1, 0, {"peak": 900, "peaks": "0:900"}).event(0.5, "grow", "t", 900, devices=1)
+    assert "GPU 0 (Card): no test ran on it" in report(suite).stdout
+    assert [row[7:] for row in page(suite).rows] == [["", "no GPU"], ["1", ""]]
+
+
+def test_every_rerun_is_listed_and_none_is_counted(suite):
+    run = WrittenRun(suite)
+    for i in range(5):
+        run.test(f"t{i}", 0, 1, 100, {"verdict": "void", "evidence": "<why>", "output": "oops"})
+        run.test(f"t{i}", 2, 3, 100)
+    lines = report(suite).stdout.splitlines()
+    assert lines[0] == "5 tests in 3.0 s: 5 passed"
+    assert "Run again, because <why>: t0, t1, t2, t3, t4" in lines
+    shown = page(suite)
+    assert all(f"void t{i}: <why>" in shown.text for i in range(5))
+    assert shown.text.count("oops") == 5
+    targets = {attributes.get("id") for tag, attributes in shown.tags if tag == "details"}
+    assert {box["href"][1:] for box in shown.boxes("void")} == targets
