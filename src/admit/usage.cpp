@@ -136,7 +136,14 @@ Mib Usage::peak(Position position, Mib context, Mib overhead) const {
   // One process may hold more beside its allocations than the others do.
   const Mib seen = context > 0 ? most_overhead(position) : card.most_overhead;
   const Mib beyond = std::max(overhead, seen > 0 ? seen : context * card.most_contexts);
-  return std::max(card.sampled_peak, to_mib(counter_.block()->devices[position].peak) + beyond);
+  // The most was not always allocated while there were the most contexts.
+  Mib peak = std::max(card.sampled_peak, beyond);
+  for (int count = 1; count <= CounterBlock::counted_contexts; ++count) {
+    const Mib allocated = to_mib(counter_.block()->devices[position].peak_with[count - 1]);
+    const bool is_all = count == CounterBlock::counted_contexts || count >= card.most_contexts;
+    peak = std::max(peak, allocated + (is_all ? beyond : beyond * count / card.most_contexts));
+  }
+  return peak;
 }
 
 bool Usage::is_pool() const {

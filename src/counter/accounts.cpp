@@ -1,5 +1,7 @@
 #include "counter/accounts.hpp"
 
+#include <algorithm>
+
 namespace gpuguard::counter {
 namespace {
 
@@ -56,7 +58,9 @@ void confirm(int device, Bytes bytes) {
   CounterBlock::Process& self = this_process();
   CounterBlock::Device& shared = block().devices[device];
   Bytes held = self.held[device] += bytes;
-  if (shared.allocated <= shared.peak) return;
+  const int contexts = std::clamp(shared.contexts.load(), 1, int{CounterBlock::counted_contexts});
+  std::atomic<Bytes>& peak_with_these = shared.peak_with[contexts - 1];
+  if (shared.allocated <= peak_with_these) return;
   // `allocated` also has what is only being asked for, and what the dead did not free.
   for (int i = 0; i < block().process_count; ++i) {
     const CounterBlock::Process& other = block().processes[i];
@@ -64,6 +68,7 @@ void confirm(int device, Bytes bytes) {
     if (&other != &self && holder != 0 && holder == other.pid) held += other.held[device];
   }
   raise_to(shared.peak, held);
+  raise_to(peak_with_these, held);
 }
 
 void give_back(int device, Bytes bytes) {

@@ -25,6 +25,7 @@ struct CounterBlock {
   static constexpr int request_signal = SIGURG;
   static constexpr int most_devices = 64;
   static constexpr int most_processes = 1024;
+  static constexpr int counted_contexts = 8;
 
   enum class Request : int {
     none,
@@ -47,6 +48,8 @@ struct CounterBlock {
     std::atomic<std::int64_t> allocated;  // held, or being asked of the driver
     std::atomic<int> contexts;
     std::atomic<std::int64_t> peak;  // the most that living processes really held at once
+    // The same while there were 1, 2... contexts. The last is for any larger number too.
+    std::atomic<std::int64_t> peak_with[counted_contexts];
   };
 
   struct Holding {

@@ -42,6 +42,7 @@ int make_context(int device, Call call, Record record) {
   const int status = call();
   if (status == success) {
     record(++contexts.last_serial);
+    confirm(device, 0);  // what is held now counts towards the peak with one more context
     ask_at_exit();
     Turn().ask(Request::context_made, device);
   } else {

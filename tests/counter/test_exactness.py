@@ -11,7 +11,7 @@ from suite import CONTEXT
 PATHS = ["malloc", "pitch", "async", "pool", "virtual", "array", "mipmap", "graph"]
 # The most MiB that each holds at once, with one context unless it says otherwise.
 SCENARIOS = {
-    "destroy": 4000 + CONTEXT,
+    "destroy": 4000,
     "reset": 500 + CONTEXT,
     "unmap": 400,
     "physical": 300,
