@@ -236,6 +236,7 @@ Reply Claimant::ask(const std::vector<Wish>& wishes, bool despite_outsiders) {
                    return wish.choices.size() > 1 ||
                           machine_.devices[wish.choices[0]].mode != ComputeMode::shared;
                  });
+  const double start = monotonic_seconds();
   Reply reply;
   for (bool is_settled = false; !is_settled; exactly = true) {
     transact(read_cards(wishes, exactly), [&] {
@@ -246,15 +247,22 @@ Reply Claimant::ask(const std::vector<Wish>& wishes, bool despite_outsiders) {
       is_settled = exactly || has_ample_room;
       if (is_settled && reply.decision == Decision::grant) take(wishes, reply.positions);
       if (claim_.parts.empty()) part(reply.positions.at(0));
-      if (is_settled && was_waiting != claim_.is_waiting()) ledger_->announce();
+      if (was_waiting && !claim_.is_waiting()) ledger_->announce();
     });
   }
   asked_at_ = monotonic_seconds();
+  // Every look reads every claim, so those far back in the queue look less often.
+  const auto ahead = std::count_if(others_.begin(), others_.end(), [&](const Claim& other) {
+    return !claim_.holds_memory() && other.is_waiting() && !other.is_stuck &&
+           other.number < claim_.number;
+  });
+  rest_ = std::min(0.01 * static_cast<double>(ahead) + 2 * (asked_at_ - start), 0.5);
   return reply;
 }
 
 bool Claimant::has_news() const {
-  return !ledger_ || monotonic_seconds() > asked_at_ + 0.1 || ledger_->stamp() != stamp_;
+  const double age = monotonic_seconds() - asked_at_;
+  return !ledger_ || age > 0.1 + 3 * rest_ || (age > rest_ && ledger_->stamp() != stamp_);
 }
 
 void Claimant::stop_waiting() {

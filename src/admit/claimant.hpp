@@ -98,6 +98,7 @@ class Claimant {
   std::map<Position, Mib> steady_outsiders_;
   std::string stamp_;
   double asked_at_ = 0;
+  double rest_ = 0;  // before it asks again
 };
 
 }  // namespace gpuguard

@@ -70,12 +70,18 @@ void Ledger::restore() {
 Ledger::Lock::Lock(Ledger& ledger, double seconds) {
   ledger.restore();
   directory_ = ledger.directory_.get();
-  const double deadline = monotonic_seconds() + seconds;
-  while (flock(directory_, LOCK_EX | LOCK_NB) != 0) {
+  double deadline = 0;
+  std::string stamp;
+  for (double pause = 0.0002; flock(directory_, LOCK_EX | LOCK_NB) != 0; pause *= 1.3) {
     if (errno != EWOULDBLOCK) throw system_error("cannot lock " + ledger.path_);
-    if (monotonic_seconds() >= deadline)
-      throw Error("another process keeps " + ledger.path_ + " locked");
-    sleep_seconds(0.0005);
+    // A ledger that changes is only busy.
+    if (monotonic_seconds() >= deadline) {
+      const std::string before = std::exchange(stamp, ledger.stamp());
+      if (deadline > 0 && before == stamp)
+        throw Error("another process keeps " + ledger.path_ + " locked");
+      deadline = monotonic_seconds() + seconds;
+    }
+    sleep_seconds(pause = std::min(pause, 0.01));
   }
 }
 

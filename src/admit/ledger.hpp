@@ -23,7 +23,8 @@ class Ledger {
 
   static std::string path(const Settings& settings);
 
-  // Keeps other launchers from reading or deciding. Throws an Error after `seconds`.
+  // Keeps other launchers from reading or deciding. Throws an Error once the ledger has stood
+  // locked and unchanged for `seconds`.
   class Lock {
    public:
     Lock(Ledger& ledger, double seconds);

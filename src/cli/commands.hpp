@@ -17,6 +17,7 @@ int report_command(const Strings& arguments);
 int begin_command(const Strings& arguments);
 int plan_command(const Strings& arguments);
 int keep_mps_command(const Strings& arguments);
+int serve_monitor_command(const Strings& arguments);
 int summary_command(const Strings& arguments);
 
 }  // namespace gpuguard

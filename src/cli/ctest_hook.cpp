@@ -9,6 +9,7 @@
 #include "exec/mps_client.hpp"
 #include "exec/mps_service.hpp"
 #include "gpu/detect.hpp"
+#include "gpu/monitor_service.hpp"
 #include "model/typos.hpp"
 #include "report/alone.hpp"
 #include "util/error.hpp"
@@ -73,6 +74,12 @@ int summary_command(const Strings& arguments) {
   for (const Notice& notice : reporting::alone_notices(run, journal)) notices.push_back(notice);
   const std::string text = summarize(notices, run.settings);
   if (!text.empty()) write_all(STDOUT_FILENO, "\n" + text);
+  return 0;
+}
+
+// serve-monitor <run directory> <ctest's pid> <probe timeout>
+int serve_monitor_command(const Strings& arguments) {
+  serve_monitor(arguments.at(0), std::stoi(arguments.at(1)), std::stod(arguments.at(2)));
   return 0;
 }
 

@@ -85,6 +85,7 @@ int dispatch(const std::string& command, const Strings& arguments) {
   if (command == "task" && arguments.size() > 1) run_task(arguments);
   if (command == "keep-node") return keep_node(arguments);
   if (command == "keep-mps") return keep_mps_command(arguments);
+  if (command == "serve-monitor") return serve_monitor_command(arguments);
   if (command == "begin") return begin_command(arguments);
   if (command == "plan") return plan_command(arguments);
   if (command == "summary") return summary_command(arguments);

@@ -58,10 +58,9 @@ void take_grant(Ticket& ticket) {
 }
 
 // A tool, or further arguments, may change a test's size.
-std::string variant_of(const Ticket& ticket, const Command& command, bool has_valgrind) {
+std::string variant_of(const Ticket& ticket, const Command& command, bool has_tool) {
   Strings parts;
-  if (has_valgrind) parts.emplace_back("valgrind");
-  if (command.uses_cuda_tool && !ticket.has_cuda_tool) parts.emplace_back("cuda-tool");
+  if (has_tool) parts.emplace_back("tool");
   for (size_t i = ticket.words; i < command.words.size(); ++i) parts.push_back(command.words[i]);
   return parts.empty() ? "" : hash_text(join(parts, "\x1f"));
 }
@@ -94,7 +93,9 @@ void launch(const std::string& address, Strings words) {
     if (ticket->preload) set_environment("LD_PRELOAD", *ticket->preload);
     if (ticket->is_watched) {
       const Command command(words);
-      ticket->job.variant = variant_of(*ticket, command, !valgrind.empty());
+      // `ctest -T memcheck` puts its tool between itself and this process.
+      const bool has_tool = !valgrind.empty() || (getppid() != run.owner && is_running(run.owner));
+      ticket->job.variant = variant_of(*ticket, command, has_tool);
       TestObserver observer(*ticket, run);
       observer.end_as(run_guarded({ticket->job, command, valgrind, run, observer}));
     }

@@ -12,6 +12,7 @@
 #include "exec/mps_service.hpp"
 #include "schedule/order.hpp"
 #include "util/error.hpp"
+#include "util/subprocess.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -171,6 +172,11 @@ void prepare_devices(TestList& list, const Invocation& invocation, const Invento
     Strings tokens;
     for (const Device& device : inventory.devices) tokens.push_back(device.token);
     run.defaults += "\nCUDA_VISIBLE_DEVICES=" + join(tokens, ",");
+  }
+  if (invocation.jobs > 1 && !invocation.lists_only && !run.devices.empty() &&
+      run.devices[0].source == Source::nvml) {
+    start_detached({real_path("/proc/self/exe"), "serve-monitor", run.directory,
+                    std::to_string(run.owner), fixed(run.settings.probe_timeout(), 3)});
   }
   learn_about_devices(list, run);
   choose_mps(run, notices);

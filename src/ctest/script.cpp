@@ -28,12 +28,17 @@ Criteria criteria_of(const Test& test) {
   return criteria;
 }
 
+bool is_fixture(const Test& test) {
+  return test.has("FIXTURES_SETUP") || test.has("FIXTURES_CLEANUP");
+}
+
 Job job_of(const Test& test, Placement placement) {
   Job job;
   job.name = test.name;
   job.scope = test.scope;
   job.fingerprint = test.fingerprint;
   job.needs = test.needs;
+  job.needs.rerun &= !is_fixture(test);
   job.placement = std::move(placement);
   job.step = test.step;
   job.may_rerun = test.recourse.may_rerun && !job.placement.visible.empty();
@@ -59,8 +64,8 @@ void keep_not_run(const Test& test, Properties& properties) {
 }  // namespace
 
 bool may_rerun(const Test& test, const Invocation& invocation, const Settings& settings) {
-  return settings.is_on("RERUN", true) && test.needs.rerun && !test.has("FIXTURES_SETUP") &&
-         !test.has("FIXTURES_CLEANUP") && !is_clock_foreign(test, invocation);
+  return settings.is_on("RERUN", true) && test.needs.rerun && !is_fixture(test) &&
+         !is_clock_foreign(test, invocation);
 }
 
 void Script::use_spec(const std::string& path) {
@@ -72,7 +77,6 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties) {
   ticket.job = job_of(test, std::move(ticket.job.placement));
   ticket.criteria = criteria_of(test);
   ticket.words = test.command.words.size();
-  ticket.has_cuda_tool = test.command.uses_cuda_tool;
   // A test that nobody declared, and that uses neither a GPU nor MPI, is left to itself.
   ticket.is_watched = needs.gpu || test.step || needs.declared || needs.ranks > 1 ||
                       test.command.mpiexec || run_.settings.hang_timeout() > 0;

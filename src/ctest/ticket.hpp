@@ -25,7 +25,6 @@ struct Ticket {
   bool is_pooled = false;     // CTest suggests its device
   std::optional<std::string> preload;  // its LD_PRELOAD, which the launcher itself is spared
   size_t words = 0;                    // of its command, before any that ctest passes on
-  bool has_cuda_tool = false;          // of its own, and not from `ctest -T memcheck`
 
   template <class Visit>
   void fields(Visit&& visit) {
@@ -38,7 +37,6 @@ struct Ticket {
     visit("pooled", is_pooled);
     visit("preload", preload);
     visit("words", words);
-    visit("tool", has_cuda_tool);
   }
 };
 

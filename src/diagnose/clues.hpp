@@ -46,6 +46,7 @@ enum class Clue : std::uint16_t {
 
 struct Clues {
   std::map<Clue, std::string> lines;  // the first line that gave each clue
+  bool mentions_full_gpu = false;     // also in passing, as a program that falls back does
   std::set<Clue> excused;             // seen in a GoogleTest case that then passed
   bool has_lone_ranks = false;        // the line of Clue::lone_rank came a second time
 

@@ -91,6 +91,8 @@ void Scanner::read_line(std::string_view line) {
     if (clue == Clue::lone_rank && had_lone_rank &&
         without_rank_label(line) == without_rank_label(line_of(clue)))
       clues_.has_lone_ranks = true;
+    if (clue == Clue::gpu_memory && !clues_.mentions_full_gpu)
+      clues_.mentions_full_gpu = phrase.form != Form::memory || judge.names_gpu();
     if (is_known(clue) || !judge.fits(phrase, at)) return;
     if (clue == Clue::case_began || clue == Clue::case_passed || clue == Clue::case_failed) {
       names_a_case = true;

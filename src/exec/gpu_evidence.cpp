@@ -62,7 +62,8 @@ std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& cl
       return mps_evidence("it printed an error that only MPS gives");
   }
 
-  const bool has_printed = clues.has(Clue::gpu_memory) || clues.is_excused(Clue::gpu_memory) ||
+  const bool has_printed = clues.has(Clue::gpu_memory) ||
+                           (clues.mentions_full_gpu && (job_.is_gpu_test || has_used_gpu())) ||
                            (clues.has(Clue::some_memory) && has_used_gpu());
   if (!is_unseen || (!has_printed && (has_passed || !has_used_gpu()))) return std::nullopt;
   if (run_.devices[given_[0]].source == Source::described) return std::nullopt;

@@ -112,7 +112,7 @@ bool GpuUse::try_to_start() {
                       order_.size());
   }
   started_at_ = monotonic_seconds();
-  sample_at_ = started_at_ + (demands_[0].is_measured ? 0.2 : 0.02);
+  sample_at_ = started_at_ + (demands_[0].is_measured ? 0.2 : counter_.block() ? 0.05 : 0.02);
   return true;
 }
 
@@ -124,18 +124,17 @@ void GpuUse::attend() {
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
   const bool is_counting = !counter_.processes().empty() && !admission_.usage().has_uncounted();
   const double age = monotonic_seconds() - started_at_;
-  if (!is_counting || age > 0.2) {
+  if (!is_counting || age > 0.5) {
     admission_.sample();
     note_shrinking();
     if (has_used_gpu()) history_.glance(fullest(), admission_.usage().now(fullest()));
     mps_faults_ = mps_.faults();
   }
   const bool is_blind = !counter_.block() || admission_.usage().has_uncounted();
-  const double interval = run_.devices[given_[0]].source == Source::described ? 1
-                          : is_counting                                       ? 0.5
-                          : demands_[0].is_measured                           ? 0.2
-                          : is_blind                                          ? 0.02
-                                     : std::clamp(age / 4, 0.02, 0.2);
+  double interval = is_blind ? 0.02 : std::clamp(age / 2, 0.05, 0.2);
+  if (demands_[0].is_measured) interval = 0.2;
+  if (is_counting) interval = std::clamp(age / 2, 0.5, 2.0);
+  if (run_.devices[given_[0]].source == Source::described) interval = 1;
   sample_at_ = monotonic_seconds() + interval;
 }
 

@@ -30,7 +30,7 @@ int mps_clients(const Job& job, const Command& command, const Run& run, bool is_
   const bool keeps_numbering =
       placement.binding != Placement::Binding::none || !environment("CUDA_VISIBLE_DEVICES");
   // A neighbour's fault could fail it for good.
-  const bool is_exposed = !job.needs.rerun || job.leaves_servers;
+  const bool is_exposed = !job.needs.rerun;
   const bool suits =
       !is_unfit && !is_exposed && keeps_numbering &&
       clients <= mps_client_limit(run.devices[placement.home].architecture, run.driver);

@@ -13,8 +13,6 @@
 namespace gpuguard {
 namespace {
 
-constexpr Mib mps_server_memory = 128;
-
 // In the run's directory: `mps-pipes` holds the daemon's pipe directory, or nothing if it failed;
 // `mps-stop` asks the keeper to stop it, and `mps-stopped` answers.
 std::string mps_file(const Run& run, const char* name) { return run.directory + "/mps-" + name; }
@@ -66,7 +64,6 @@ void choose_mps(Run& run, Notices& notices) {
       device.mode = ComputeMode::shared;
       run.is_mps_forced = true;
     }
-    if (run.mps == Mps::own) device.free = std::max<Mib>(device.free - mps_server_memory, 0);
   }
 }
 

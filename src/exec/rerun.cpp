@@ -26,7 +26,7 @@ void keep_void_output(const Assignment& assignment, const HeldOutput& output) {
 
 Outcome run_guarded(const Assignment& assignment) {
   const Run& run = assignment.run;
-  GpuMonitor monitor(run.settings.probe_timeout());
+  GpuMonitor monitor(run.settings.probe_timeout(), run.directory);
   Job job = assignment.job;
   Conditions conditions;
   std::string reason;

@@ -55,7 +55,11 @@ Answer GpuMonitor::ask_nvml(Answer (Nvml::*question)(const Device&) const, const
 }
 
 std::optional<Mib> GpuMonitor::free_memory(const Device& device) {
-  if (device.source == Source::nvml) return ask_nvml(&Nvml::free_memory, device);
+  if (device.source == Source::nvml) {
+    const auto figures = service_.ask("free", device.id);
+    if (!figures) return ask_nvml(&Nvml::free_memory, device);
+    return figures->empty() ? std::nullopt : std::optional(figures->front());
+  }
   if (device.source == Source::host_memory) return available_host_memory();
   if (device.source == Source::described || is_stuck_) return std::nullopt;
   const double start = monotonic_seconds();
@@ -75,15 +79,16 @@ std::optional<Mib> GpuMonitor::free_memory(const Device& device) {
 
 std::vector<GpuProcess> GpuMonitor::processes(const Device& device) {
   if (device.source != Source::nvml) return {};
-  return ask_nvml(&Nvml::processes, device);
+  const auto figures = service_.ask("processes", device.id);
+  if (!figures) return ask_nvml(&Nvml::processes, device);
+  std::vector<GpuProcess> found;
+  for (size_t i = 0; i + 1 < figures->size(); i += 2)
+    found.push_back({static_cast<int>((*figures)[i]), (*figures)[i + 1]});
+  return found;
 }
 
 std::optional<int> GpuMonitor::utilization(const Device& device) {
   return ask_nvml(&Nvml::utilization, device);
-}
-
-void GpuMonitor::warm_up(const Device& device) {
-  if (device.source == Source::nvml) start_nvml();
 }
 
 }  // namespace gpuguard

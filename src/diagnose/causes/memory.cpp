@@ -82,6 +82,11 @@ void advise_on_full_card(const Failure& failure, Filler filler, Explanation& res
     result.fix =
         "Make the test smaller, or run fewer ranks on each GPU. Declare its GPU_MEMORY, and it "
         "is skipped on a card that is too small.";
+  } else if (!failure.around.why_not_waited.empty()) {
+    result.cause += ": its neighbours filled the card, and were waiting for more themselves.";
+    result.fix =
+        "Raise its GPU_MEMORY or budget to what it takes. Or let it be run again, which NO_RERUN, "
+        "being a fixture's set-up or clean-up, and GPUGUARD_RERUN=OFF each forbid.";
   } else if (filler == Filler::neighbours) {
     result.cause += ": its neighbours filled the card.";
     result.fix =
