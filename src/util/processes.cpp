@@ -21,7 +21,11 @@ int parent_of(int pid) {
   return static_cast<int>(to_integer(state_and_parent(pid)[1]).value_or(0));
 }
 
-bool is_running(int pid) { return !is_one_of(state_and_parent(pid)[0], {"X", "Z"}); }
+// The state is the first thread's. Another may still run, or be giving back the device's memory.
+bool is_running(int pid) {
+  return !is_one_of(state_and_parent(pid)[0], {"X", "Z"}) ||
+         to_integer(status_field(pid, "status", "Threads")).value_or(0) > 1;
+}
 
 bool descends_from(int pid, int ancestor) {
   for (int depth = 0; pid > 0 && depth < 64; ++depth, pid = parent_of(pid)) {

@@ -228,6 +228,16 @@ void launches() {
   }
 }
 
+// As in an exit, where the driver may take long to clean up in another thread than the first.
+void outlive_first_thread() {
+  allocate(2000);
+  std::thread([] {
+    usleep(1200000);
+    _exit(0);
+  }).detach();
+  pthread_exit(nullptr);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -241,7 +251,8 @@ int main(int argc, char** argv) {
   OK(cuInit(0));
   OK(cuDevicePrimaryCtxRetain(&primary, 0));
   OK(cuCtxSetCurrent(primary));
-  // These two leave NVML alone, which leaks.
+  // These leave NVML alone, which leaks and keeps a thread.
+  if (name == "lingers") outlive_first_thread();
   if (name == "launches") return launches(), 0;
   if (name == "leak") return allocate(500) == 0;
   Comparison comparison;

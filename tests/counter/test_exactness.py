@@ -100,3 +100,8 @@ def test_valgrind_finds_no_leak_in_the_counter(suite, scenarios):
     suite.prepare(f"gpuguard_add_test(NAME t COMMAND sh {script})")
     assert "in use at exit: 0 bytes" in suite.ctest("-V").stdout
     assert suite.measured()["t"] == 500 + CONTEXT
+
+
+def test_a_process_is_counted_until_its_last_thread_ends(suite, scenarios):
+    suite.prepare(f"gpuguard_add_test(NAME t COMMAND {scenarios} lingers)").ctest()
+    assert suite.measured()["t"] == 2000 + CONTEXT
