@@ -139,8 +139,8 @@ bool LineJudge::has_form(const Phrase& phrase, size_t at) {
     case Form::kernel:
       return (names_kernel() || after == ".") && !is_excused(at);
     case Form::absurd_size:
-      return !is_excused(at) && (has(word_kind::failure) || has_one_of("out of memory")) &&
-             has_absurd_size(line_);
+      return has_absurd_size(line_) && !is_excused(at) &&
+             (has(word_kind::failure) || has_one_of("out of memory"));
     case Form::gpu_count:
       return names_gpu() && !is_excused(at) && gpus_asked_for(line_) > 0;
     case Form::fatal:

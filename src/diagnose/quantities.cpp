@@ -1,7 +1,7 @@
 #include "diagnose/quantities.hpp"
 
 #include <cmath>
-#include <cstdlib>
+#include <utility>
 
 #include "diagnose/lines.hpp"
 #include "util/text.hpp"
@@ -16,10 +16,19 @@ struct Amount {
 
 // Takes "1.7e+10 GiB", "-16 bytes" or a bare number off `text`.
 Amount take_amount(std::string_view& text) {
-  const std::string digits(text.substr(0, 32));
-  char* end = nullptr;
-  Amount amount{std::strtod(digits.c_str(), &end)};
-  text.remove_prefix(std::max<size_t>(1, static_cast<size_t>(end - digits.c_str())));
+  const bool is_negative = take_prefix(text, "-");
+  Amount amount;
+  double scale = 1;
+  for (bool is_fraction = false; !text.empty(); text.remove_prefix(1)) {
+    if (is_digit(text[0])) {
+      amount.number = amount.number * 10 + (text[0] - '0');
+      if (is_fraction) scale /= 10;
+    } else if (text[0] != '.' || std::exchange(is_fraction, true)) {
+      break;
+    }
+  }
+  if (take_prefix(text, "e+")) scale *= std::pow(10.0, static_cast<double>(take_number(text)));
+  amount.number *= is_negative ? -scale : scale;
   const std::string_view rest = without_indent(text);
   size_t length = 0;
   while (length < rest.size() && is_letter(rest[length])) ++length;
@@ -80,11 +89,12 @@ bool has_absurd_size(std::string_view line) {
   for (char before = ' '; !line.empty();) {
     const bool is_signed = line.size() > 1 && line[0] == '-' && is_digit(line[1]);
     if ((is_digit(line[0]) || is_signed) && !is_name_part(before) && !starts_with(line, "0x")) {
-      const size_t digits = line.find_first_not_of("0123456789");
+      const size_t size = line.size();
       const Amount amount = take_amount(line);
       const double bytes = amount.number * amount.unit;
       if (bytes < 0 || bytes >= absurd_bytes) return true;
-      if (digits >= 19 && amount.number >= wrapped && amount.number < 2.05 * wrapped) return true;
+      if (size - line.size() >= 19 && amount.number >= wrapped && amount.number < 2.05 * wrapped)
+        return true;
       before = '0';
     } else {
       before = line[0];

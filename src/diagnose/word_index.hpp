@@ -1,6 +1,7 @@
 // Finds many fixed words in one pass, ignoring case.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -9,8 +10,8 @@
 
 namespace gpuguard {
 
-// Looks at `gram` bytes in every `stride`, and compares only the words that have those bytes among
-// their last. So each `Word::text` needs at least gram + stride - 1 bytes.
+// Looks at `gram` bytes in every `stride`, and compares only the words that were entered under
+// those bytes. So each `Word::text` needs at least gram + stride - 1 bytes.
 template <class Word, size_t gram, size_t stride>
 class WordIndex {
  public:
@@ -20,8 +21,8 @@ class WordIndex {
     entries_.reserve(std::size(words) * stride + 1);
     entries_.emplace_back();
     for (const Word& word : words) {
-      for (size_t i = 0; i < stride; ++i) {
-        const size_t offset = word.text.size() - gram - i;
+      const size_t first = rarest_part(word.text);
+      for (size_t offset = first; offset < first + stride; ++offset) {
         const std::uint32_t key = key_at(word.text.data() + offset);
         entries_.push_back({&word, key, static_cast<std::uint16_t>(offset), heads_[slot(key)]});
         heads_[slot(key)] = static_cast<std::uint16_t>(entries_.size() - 1);
@@ -71,6 +72,19 @@ class WordIndex {
     return key | 0x20202020U;
   }
   static size_t slot(std::uint32_t key) { return (key * 2654435761U) >> 17U; }
+  // Where the last run of `stride` unused slots starts, or the longest run. Many words end alike,
+  // in "failed" or "memory", and every such line would be compared with them all.
+  size_t rarest_part(std::string_view word) const {
+    const size_t last = word.size() - gram;
+    size_t best = last + 1 - stride, longest = 0, run = 0;
+    for (size_t at = last + 1; at-- > 0 && longest < stride;) {
+      run = heads_[slot(key_at(word.data() + at))] == 0 ? run + 1 : 0;
+      if (run <= longest) continue;
+      longest = run;
+      best = std::min(at, last + 1 - stride);
+    }
+    return best;
+  }
   static bool is_at(const char* text, std::string_view word) {
     for (size_t i = 0; i + gram < word.size(); i += gram) {
       if (key_at(text + i) != key_at(word.data() + i)) return false;
