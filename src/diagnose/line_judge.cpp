@@ -37,8 +37,10 @@ bool is_figure(std::string_view before, std::string_view phrase, std::string_vie
          ends_with(before, " 0 tests") || ends_with(before, "-W") || ends_with(before, "no ");
 }
 
-// Whether `text` has a name like cudaMalloc or cuInit.
+// Whether `text` has a name like cudaMalloc or cuInit, or names the driver or the runtime.
 bool names_cuda_function(std::string_view text) {
+  const std::string folded = lower(text);
+  if (contains(folded, "cuda driver") || contains(folded, "cuda runtime")) return true;
   for (size_t at = text.find("cu"); at != std::string_view::npos; at = text.find("cu", at + 2)) {
     std::string_view rest = text.substr(at + 2);
     take_prefix(rest, "da");

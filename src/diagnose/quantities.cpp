@@ -66,9 +66,10 @@ std::int64_t error_number(std::string_view text) {
   const std::int64_t number = take_number(text);
   if (text.empty()) return number;
   const bool has_fraction = text.size() > 1 && text[0] == '.' && is_digit(text[1]);
-  // "cudaGetDeviceCount returned 2 devices" is no error.
-  const bool is_count = starts_with(text, " device") || starts_with(text, " GPU") ||
-                        starts_with(text, " times") || starts_with(text, " bytes");
+  // "returned 2 devices" and "failed 2 of 9" are no errors.
+  const Strings next = words(text.substr(0, 8));
+  const bool is_count = text[0] == ' ' && !next.empty() && is_letter(next[0][0]) &&
+                        !is_one_of(next[0], {"at", "in", "on", "from", "for", "when", "while"});
   return is_name_part(text[0]) || has_fraction || is_count ? -1 : number;
 }
 

@@ -32,7 +32,7 @@ std::vector<Explanation> find_causes(const Assignment& assignment, GpuUse* gpu, 
     // A file that has changed under the test is no evidence.
   }
   const std::vector<Explanation> causes = diagnose(clues, circumstances);
-  return causes.empty() ? std::vector{no_cause_found(circumstances)} : causes;
+  return causes.empty() ? std::vector{no_cause_found(circumstances, clues)} : causes;
 }
 
 }  // namespace

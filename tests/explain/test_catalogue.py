@@ -17,7 +17,7 @@ ENVIRONMENT_ERRORS = {
     "gpu-exclusive-mode": [46, 216],
     "gpu-not-found": [100, 101],
     "gpu-unhealthy": [102, 103, 214, 220, 802],
-    "cuda-arch-missing": [98, 209, 223],
+    "cuda-arch-missing": [98, 209, 223, 500],
     "cuda-ptx-too-new": [222],
     "cuda-kernel-failed": [200, 218],
     "cuda-capability-missing": [215, 217, 224, 711],
@@ -80,6 +80,17 @@ def test_a_finding_that_only_a_status_line_names(companion):
     ]:
         (said,) = explain_each(companion, ["rank 0 of 1"], before=status)
         assert cause(said) == "mpi-launcher-mismatch"
+
+
+def test_public_reports(companion):
+    text = (Path(__file__).parent / "public_reports.txt").read_text()
+    reports = [part.split("\n", 1) for part in text.split("\n== ")[1:]]
+    assert len(reports) == 55
+    explanations = explain_each(companion, [log for _, log in reports])
+    for (heading, _), said in zip(reports, explanations, strict=True):
+        label, _, *unnamed = heading.split()
+        assert cause(said) == ("no-cause-found" if label == "none" or unnamed else label), heading
+        assert "Fix: " in said or label == "none", heading
 
 
 def test_every_cause_is_in_the_manual():

@@ -68,6 +68,7 @@ def test_an_ordinary_failure_gets_no_cause(suite):
     result = fail(suite)
     assert result.causes("t") == NOTHING
     assert result.stdout.count("gpuguard:") == 1
+    assert 'first fatal line is "Assertion x == 1 failed"' in result.under("t")
     assert "gpuguard" not in fail(suite, GPUGUARD_IGNORE="no-cause-found").stdout
 
 

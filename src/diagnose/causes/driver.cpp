@@ -5,7 +5,7 @@ namespace gpuguard {
 namespace {
 
 constexpr std::string_view failing = "error|fatal|abort|fail|cannot run";
-constexpr std::string_view at_start = "cuinit|devicecount|cuda initialization|initialize cuda";
+constexpr std::string_view at_start = "cuinit|devicecount| init |initializ";
 
 }  // namespace
 
@@ -130,9 +130,9 @@ const Causes driver_causes = {
       {"libgomp: no device found"},
       {"device type nvidia not supported"}}},
     {Certainty::maybe,
-     "gpu-unhealthy",
-     "CUDA could not start, as after a suspend or where the nvidia_uvm module is not loaded.",
-     "Reload nvidia_uvm, or reboot. A container needs /dev/nvidia-uvm.",
+     "cuda-driver-mismatch",
+     "CUDA could not start: its kernel modules may be stale, as after an upgrade or a suspend.",
+     "Reboot, or reload nvidia_uvm. A container needs /dev/nvidia-uvm.",
      {cuda(999, at_start), {"CUDA unknown error", Form::message}}},
     {Certainty::maybe,
      "gpu-not-found",

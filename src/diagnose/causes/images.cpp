@@ -12,6 +12,11 @@ bool name_architecture(const Failure& failure, Explanation& result) {
   return !result.evidence.empty();
 }
 
+// A program that looks a kernel up by its name may have misspelt it.
+bool weigh_missing_kernel(const Failure& failure, Explanation& result) {
+  return name_architecture(failure, result) && !contains(result.evidence[0], "cuModuleGet");
+}
+
 bool weigh_images(const Failure& failure, Explanation& result) {
   const auto& unfit = failure.around.unfit_code;
   const int error = failure.driver.load_error;
@@ -42,7 +47,7 @@ const Causes image_causes = {
      "(machine code needs no newer driver)\n"
      "Code that is prebuilt, or compiled at run time by NVRTC, needs a newer driver or a toolkit "
      "no newer than the release that nvidia-smi shows.",
-     {cuda(222)},
+     {cuda(222), {"Unsupported .version", Form::anywhere, "ptx input"}},
      {cuda(218), cuda(98), cuda(13), cuda(500)},
      weigh_images,
      Clue::ptx_too_new},
@@ -86,9 +91,9 @@ const Causes image_causes = {
      "cuda-arch-missing",
      "a kernel could not be found, probably because it was not built for this GPU.",
      build_for_this_gpu,
-     {cuda(98)},
+     {cuda(98), cuda(500)},
      {},
-     name_architecture},
+     weigh_missing_kernel},
     {Certainty::maybe,
      "cuda-kernel-failed",
      "the driver could not load the GPU code, which may be for another GPU or a newer driver.",

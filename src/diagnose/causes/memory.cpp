@@ -142,6 +142,15 @@ bool weigh_full_card(const Failure& failure, Explanation& result) {
   return true;
 }
 
+// Thrust throws bad_alloc for whatever error its allocation returns.
+bool weigh_bad_alloc(const Failure& failure, Explanation& result) {
+  return !result.evidence.empty() && !failure.driver.enforced_budget &&
+         failure
+             .quote({Clue::absurd_size, Clue::illegal_access, Clue::kernel_fault,
+                     Clue::kernel_assertion})
+             .empty();
+}
+
 bool weigh_device_heap(const Failure& failure, Explanation& result) {
   const Circumstances& around = failure.around;
   const DriverAnswers& driver = failure.driver;
@@ -173,6 +182,10 @@ bool weigh_device_heap(const Failure& failure, Explanation& result) {
   return true;
 }
 
+constexpr std::string_view find_who_filled =
+    "Run the test alone, with no other program on the GPU. If it then passes, run the suite under "
+    "GpuGuard or with a lower -j; if not, run fewer ranks on each GPU, or make it smaller.";
+
 }  // namespace
 
 const Causes memory_causes = {
@@ -186,8 +199,7 @@ const Causes memory_causes = {
     {Certainty::sure,
      "gpu-out-of-memory",
      "the GPU ran out of memory",
-     "Run the test alone, with no other program on the GPU. If it then passes, run the suite "
-     "under GpuGuard or with a lower -j; if not, run fewer ranks on each GPU, or make it smaller.",
+     find_who_filled,
      {cuda(2),
       cufft(2),
       {"RMM_ERROR_OUT_OF_MEMORY", Form::name},
@@ -202,6 +214,9 @@ const Causes memory_causes = {
       {"parallel_for failed: out of memory"},
       {"failed to synchronize: out of memory"},
       {"Out of memory allocating", Form::gpu_error},
+      {"OUT_OF_MEMORY", Form::name, "gpu |cuda |device "},
+      {"GPU memory", Form::error, "insufficient gpu|not enough gpu|gpu memory exhausted"},
+      {"device memory", Form::error, "insufficient device|not enough device"},
       {"Out of GPU memory"},
       {"Out of device memory"},
       {"ALLOCATE: ", Form::gpu_error, "not enough memory"},
@@ -231,6 +246,13 @@ const Causes memory_causes = {
      {cuda(700), cuda(719), cuda(710)},
      weigh_device_heap,
      Clue::kernel_allocation},
+    {Certainty::maybe,
+     "gpu-out-of-memory",
+     "Thrust could not allocate, probably because the GPU was full.",
+     find_who_filled,
+     {{"thrust::system::detail::bad_alloc"}},
+     {},
+     weigh_bad_alloc},
 };
 
 }  // namespace gpuguard

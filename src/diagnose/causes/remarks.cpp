@@ -57,6 +57,17 @@ const Causes remarks = {
      "CUDA does not start in a process that was forked after its parent had started it",
      "",
      {cuda(3)}},
+    {Certainty::remark,
+     "no-cause-found",
+     "the host may have touched device memory: the program itself, or an MPI that is not GPU-aware",
+     "If the backtrace is inside MPI, use an MPI and a UCX that were built with CUDA.",
+     {{"invalid permissions for mapped object", Form::message},
+      {"Signal code: Invalid permissions", Form::message}}},
+    {Certainty::remark,
+     "no-cause-found",
+     "a wrong argument gives that error, and so does code that was not built for this GPU",
+     "",
+     {cuda(13)}},
 };
 
 }  // namespace gpuguard

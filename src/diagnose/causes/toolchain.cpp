@@ -5,6 +5,9 @@ namespace gpuguard {
 namespace {
 
 constexpr std::string_view not_linked = "undefined reference|undefined symbol";
+constexpr std::string_view match_host_compiler =
+    "Choose a compiler that the toolkit supports, for both -DCMAKE_CUDA_HOST_COMPILER and "
+    "-DCMAKE_CXX_COMPILER, in a fresh build tree; or use a newer toolkit.";
 
 }  // namespace
 
@@ -44,8 +47,7 @@ const Causes toolchain_causes = {
     {Certainty::sure,
      "cuda-host-compiler",
      "nvcc does not work with this host compiler.",
-     "Choose a compiler that the toolkit supports, for both -DCMAKE_CUDA_HOST_COMPILER and "
-     "-DCMAKE_CXX_COMPILER, in a fresh build tree; or use a newer toolkit.",
+     match_host_compiler,
      {{"unsupported GNU version", Form::anywhere},
       {"unsupported clang version", Form::anywhere},
       {"unsupported Microsoft Visual Studio version", Form::anywhere},
@@ -76,7 +78,7 @@ const Causes toolchain_causes = {
      "parts of different CUDA toolkits are in use together.",
      "Keep one toolkit on PATH, CPATH and LD_LIBRARY_PATH, and name it in a fresh build tree: "
      "-DCMAKE_CUDA_COMPILER=<toolkit>/bin/nvcc -DCUDAToolkit_ROOT=<toolkit>",
-     {{"Unsupported .version", Form::anywhere},
+     {{"Unsupported .version", Form::anywhere, ".ptx|ptxas /"},
       {"CUDA compiler and CUDA toolkit headers are incompatible", Form::anywhere},
       {"newer than toolkit", Form::anywhere},
       {"__nvJitLink", Form::anywhere, not_linked},
@@ -127,6 +129,13 @@ const Causes toolchain_causes = {
      "",
      {},
      {cufft(5), {"CUFFT_INTERNAL_ERROR", Form::name}}},
+    {Certainty::maybe,
+     "cuda-host-compiler",
+     "nvcc cannot compile even CMake's first test file, most often because of its host compiler.",
+     match_host_compiler,
+     {{"CMakeCUDACompilerId.cu\" failed", Form::anywhere},
+      {"in the compilation of \"CMakeCUDACompilerId", Form::anywhere},
+      {"CMakeTestCUDACompiler.cmake", Form::anywhere, "cmake error"}}},
 };
 
 }  // namespace gpuguard
