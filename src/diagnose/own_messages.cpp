@@ -43,12 +43,14 @@ bool OwnMessages::take(std::string_view line) {
     const size_t end = text.substr(0, 64).find(": ");
     if (end == std::string_view::npos) return true;
     current_ = {std::string(text.substr(0, end)), std::string(text.substr(end + 2, 400)), {}, ""};
-    if (current_->id == "test-timeout") has_timed_out = true;
     indent_ = indent;
     lines_ = 0;
     return true;
   }
-  if (take_status(text)) {
+  // The launcher ends a test that ran out of time with this line.
+  const bool is_timeout = take_prefix(text, "» Run ") && contains(text, " ended it ");
+  if (is_timeout) has_timed_out = true;
+  if (is_timeout || take_status(text)) {
     close();
     return true;
   }

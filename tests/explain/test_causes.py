@@ -37,7 +37,9 @@ def test_a_neighbouring_test_is_named_even_if_it_has_ended_by_the_failure(suite)
         suite.test("greedy", 6000, seconds=1.5, needs="GPU_MEMORY 1M")
         + f'gpuguard_add_test(NAME t COMMAND sh -c "{late}; sleep 2; exit 1" GPU_MEMORY 3000M)'
     )
-    assert "also on it: test greedy (6100 MiB)" in fail(suite, "-j2").under("t")
+    # With the counter the test would wait for its memory, and with reruns it would get it.
+    result = fail(suite, "-j2", GPUGUARD_COUNT_ALLOCATIONS="OFF", GPUGUARD_RERUN="OFF")
+    assert "also on it: test greedy (6100 MiB)" in result.under("t")
 
 
 @pytest.mark.parametrize("held, causes", [(7850, ["gpu-out-of-memory"]), (200, NOTHING)])

@@ -160,19 +160,18 @@ def test_a_test_that_passed_in_spite_of_a_defect(tmp_path, explain):
         assert "slept (Passed)" in text
 
 
-def test_the_launchers_marks_on_a_timed_out_test(tmp_path, explain):
-    tag = '<DartMeasurement name="Error time" type="numeric/double">9.0</DartMeasurement>'
-    output = f"{tag}waiting for rank 1\ngpuguard: test-timeout: error: out of time after 9 s"
-    project = make_suite(
-        tmp_path,
-        {"a": f"echo '{output}'; exec sleep 60"},
-        'set_tests_properties(a PROPERTIES TIMEOUT_AFTER_MATCH "0.01;test-timeout")',
+def test_a_guarded_test_that_timed_out(suite, explain):
+    suite.prepare(
+        'gpuguard_add_test(NAME t COMMAND sh -c "echo waiting for rank 1; sleep 60" NO_GPU)\n'
+        "set_tests_properties(t PROPERTIES TIMEOUT 1)"
     )
-    logs = [project.ctest(option, ok=False).stdout for option in ("-V", "--output-on-failure")]
-    for log in [*logs, (project.binary / "Testing/Temporary/LastTest.log").read_text()]:
+    logs = [suite.ctest(option, ok=False).stdout for option in ("-V", "--output-on-failure")]
+    for log in [*logs, (suite.binary / "Testing/Temporary/LastTest.log").read_text()]:
         text = explain(log)
-        assert causes(text) == {"a": ["test-hung", "no-cause-found"]}
-        assert "Evidence" not in text
+        assert "t (Timeout)" in text
+        assert causes(text) == {"t": ["test-hung", "no-cause-found"]}
+        assert "Dart" not in text
+        assert "ended it at" not in text
 
 
 def test_logs_of_configure_and_of_a_build(project, logs, explain):
