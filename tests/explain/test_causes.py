@@ -32,14 +32,13 @@ def test_another_program_that_fills_the_card_is_named(suite, env):
 
 
 def test_a_neighbouring_test_is_named_even_if_it_has_ended_by_the_failure(suite):
-    late = f"until [ -s {suite.accounts}/log ]; do sleep 0.01; done; sleep 0.3; {suite.user} 3000 0"
+    # A request that fits the card would wait for the neighbour.
+    late = f"until [ -s {suite.accounts}/log ]; do sleep 0.01; done; sleep 0.3; {suite.user} 9000 0"
     suite.prepare(
         suite.test("greedy", 6000, seconds=1.5, needs="GPU_MEMORY 1M")
-        + f'gpuguard_add_test(NAME t COMMAND sh -c "{late}; sleep 2; exit 1" GPU_MEMORY 3000M)'
+        + f'gpuguard_add_test(NAME t COMMAND sh -c "{late}; sleep 2; exit 1" GPU_MEMORY 100M)'
     )
-    # With the counter the test would wait for its memory, and with reruns it would get it.
-    result = fail(suite, "-j2", GPUGUARD_COUNT_ALLOCATIONS="OFF", GPUGUARD_RERUN="OFF")
-    assert "also on it: test greedy (6100 MiB)" in result.under("t")
+    assert "also on it: test greedy (6100 MiB)" in fail(suite, "-j2").under("t")
 
 
 @pytest.mark.parametrize("held, causes", [(7850, ["gpu-out-of-memory"]), (200, NOTHING)])
