@@ -4,6 +4,7 @@
 #include "admit/claim_file.hpp"
 #include "util/error.hpp"
 #include "util/record.hpp"
+#include "util/text.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace gpuguard;
