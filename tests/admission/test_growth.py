@@ -96,6 +96,25 @@ def test_an_allocation_waits_a_little_for_an_unguarded_program(stage, leaves):
     assert leaves or "cuMemAlloc: out of memory" in result.under("t")
 
 
+def test_it_waits_longer_if_the_test_is_known_to_need_the_memory(stage):
+    stage.prepare(stage.act("t", "take=5000")).passes()
+    stage.forget()
+    with stage.other_program(5000):
+        ctest = stage.begin("t")
+        stage.queued("t")
+        time.sleep(6)
+    assert (stage.finish(ctest).verdicts, stage.attempts("t")) == ({"t": "Passed"}, 1)
+
+
+def test_a_test_known_to_evade_the_counter_runs_alone_after_a_rebuild(stage):
+    stage.scripted = shutil.copy(stage.scripted, stage.source)
+    stage.prepare(stage.party("ab", "take=300 sleep=0.6", prefix=stage.around)).passes()
+    assert stage.use()[0].processes == 2
+    os.utime(stage.scripted, (1, 1))
+    stage.passes()
+    assert stage.use()[0].processes == 1
+
+
 def test_without_the_counter_tests_of_unknown_size_run_alone(stage):
     stage.prepare("".join(stage.act(name, "take=300 sleep=0.3") for name in "abc"))
     stage.passes(GPUGUARD_COUNT_ALLOCATIONS="OFF")

@@ -1,0 +1,262 @@
+"""A test runs again only on evidence that the guard's conditions decided its attempt."""
+
+import pytest
+from harness import run
+from verdicts.stage import listed
+
+
+def robbed(stage, ending="take=4000", properties="", needs=""):
+    """The driver refuses `t` what it was promised: a neighbour took it, around the counter."""
+    return stage.act(
+        "t",
+        f"gpu=0 mark=ready await=taken first:say=early-words {ending}",
+        f"GPU_MEMORY 4000M {needs}",
+        properties,
+    ) + stage.act(
+        "thief",
+        "await=ready take=6000 mark=taken outlive=t",
+        "GPU_MEMORY 1000M",
+        prefix=stage.around,
+    )
+
+
+def test_a_refusal_beside_a_neighbour_is_run_again_alone(stage):
+    result = stage.prepare(robbed(stage, "take=4000 look")).passes()
+    assert (stage.attempts("t"), stage.attempts("thief")) == (2, 1)
+    assert listed(result, "gpu-rerun").startswith("t: ")
+    log = (stage.binary / "Testing/Temporary/LastTest.log").read_text()
+    assert "-\nsees 1, on a0, 3900 of 8000 MiB free\n<end of output>" in log
+    assert "early-words" in stage.void_output()
+    run(stage.companion, "report", stage.binary)
+    for text in (result.stdout, (stage.binary / "gpuguard/report.html").read_text()):
+        assert "the driver refused it memory while other tests held some" in text
+
+
+@pytest.mark.parametrize(
+    "ending, properties, verdict",
+    [
+        ("try=4000 first:exit=0 exit=1", "", "Failed"),
+        ("try=4000", "FAIL_REGULAR_EXPRESSION early-words|falling", "Passed"),
+        ("take=4000", "SKIP_REGULAR_EXPRESSION early-words", "Passed"),
+        ("take=4000", "PASS_REGULAR_EXPRESSION early-words", "Failed"),
+        ("take=4000 say=done", 'PASS_REGULAR_EXPRESSION "^done\\n$"', "Passed"),
+        ("take=4000 sleep=2", 'TIMEOUT 60 TIMEOUT_AFTER_MATCH "1.5;early-words"', "Passed"),
+        ("take=4000", "WILL_FAIL ON", "Failed"),
+        ("take=4000", "SKIP_RETURN_CODE 1", "Passed"),
+        ("try=4000 first:signal=11", "", "Passed"),
+    ],
+)
+def test_a_void_attempt_has_no_say_in_the_verdict(stage, ending, properties, verdict):
+    result = stage.prepare(robbed(stage, ending, properties)).run()
+    assert result.verdicts["t"] == verdict, result.output
+    assert stage.attempts("t") == 2
+
+
+def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage):
+    tag = '<DartMeasurement name=\\"speed\\" type=\\"text/string\\">{}</DartMeasurement>'
+    steps = f'"first:say={tag.format("void-figure")}" take=4000 "say={tag.format("true-figure")}"'
+    stage.prepare(robbed(stage, steps))
+    stage.write("../build/DartConfiguration.tcl", f"BuildDirectory: {stage.binary}\n")
+    stage.passes("-T", "Test", "--no-compress-output")
+    (record,) = stage.binary.glob("Testing/*/Test.xml")
+    assert "<Value>true-figure" in record.read_text()
+    assert "<Value>void-figure" not in record.read_text()
+
+
+@pytest.mark.parametrize(
+    "needs, properties, env",
+    [
+        ("NO_RERUN", "", {}),
+        ("", "FIXTURES_SETUP f", {}),
+        ("", "FIXTURES_CLEANUP f", {}),
+        ("", "", {"GPUGUARD_RERUN": "OFF"}),
+    ],
+)
+def test_some_tests_are_never_run_twice(stage, needs, properties, env):
+    result = stage.prepare(robbed(stage, properties=properties, needs=needs)).run(**env)
+    assert (result.verdicts["t"], stage.attempts("t")) == ("Failed", 1)
+    assert "early-words" in result.under("t") and "gpu-out-of-memory" in result.causes("t")
+    assert not listed(result, "gpu-rerun")
+
+
+@pytest.mark.parametrize(
+    "strict, ending, properties, passes",
+    [
+        ("gpu-rerun", "take=4000", "", False),
+        ("gpu-rerun", "take=4000 exit=1", "WILL_FAIL ON", False),
+        ("gpu-rerun", "take=4000 say=done", "PASS_REGULAR_EXPRESSION done", False),
+        ("ON", "take=4000", "", True),
+    ],
+)
+def test_only_its_own_id_makes_a_rerun_fail(stage, strict, ending, properties, passes):
+    stage.prepare(robbed(stage, ending, properties) + stage.act("sound", "say=nothing", "NO_GPU"))
+    result = stage.run(GPUGUARD_STRICT=strict)
+    assert (result.verdicts["t"] == "Passed") == passes, result.output
+    assert result.verdicts["sound"] == "Passed"
+    assert passes or "gpu-rerun" in result.causes("t")
+
+
+@pytest.mark.parametrize("around", [False, True])
+def test_a_plain_failure_is_never_run_again(stage, around):
+    endings = {"exits": "exit=1", "crashes": "signal=11", "killed": "signal=9", "says": "say=bad"}
+    stage.prepare(
+        "".join(
+            stage.act(
+                name,
+                f"take=500 await=held first:{ending}",
+                "GPU_MEMORY 500M",
+                "FAIL_REGULAR_EXPRESSION bad",
+                prefix=stage.around * around,
+            )
+            for name, ending in endings.items()
+        )
+        + stage.act("neighbour", "take=500 mark=held " + " ".join(f"outlive={n}" for n in endings))
+    )
+    result = stage.run()
+    assert [name for name, verdict in result.verdicts.items() if verdict == "Passed"] == [
+        "neighbour"
+    ]
+    assert [stage.attempts(name) for name in endings] == [1] * 4
+    assert not listed(result, "gpu-rerun") and not stage.void_output()
+
+
+def test_a_refusal_with_no_neighbour_is_the_tests_own(stage):
+    result = stage.prepare(stage.act("t", "take=9000")).run()
+    assert (result.verdicts, stage.attempts("t")) == ({"t": "Failed"}, 1)
+
+
+@pytest.mark.parametrize(
+    "held, step, properties",
+    [
+        (7700, "gamble=3000", ""),
+        (7700, "take=3000", ""),
+        (7700, "try=3000", "FAIL_REGULAR_EXPRESSION falling"),
+        (7700, "try=3000", ""),
+        (5000, "take=3000", ""),
+    ],
+)
+def test_a_test_around_the_counter_is_run_again_if_the_card_had_no_room(
+    stage, held, step, properties
+):
+    # A test that says nothing must last long enough for NVML to show it.
+    steps = f"gpu=0 await=held {'sleep=1' * ('gamble' in step)} {step}"
+    stage.prepare(
+        stage.act("t", steps, "GPU_MEMORY 0", properties, stage.around)
+        + stage.act("neighbour", f"take={held} mark=held outlive=t", f"GPU_MEMORY {held}M")
+    ).passes()
+    assert (stage.attempts("t"), stage.attempts("neighbour")) == (2, 1)
+
+
+def test_a_test_around_the_counter_that_passes_on_a_full_card_stands(stage):
+    stage.prepare(
+        stage.act("t", "gpu=0 await=held sleep=0.2", "GPU_MEMORY 0", prefix=stage.around)
+        + stage.act("neighbour", "take=7700 mark=held outlive=t", "GPU_MEMORY 7700M")
+    ).passes()
+    assert stage.attempts("t") == 1
+
+
+@pytest.mark.parametrize(
+    "steps, shares, verdict, attempts",
+    [
+        ("first:work=60", True, "Passed", 2),
+        ("work=60", True, "Timeout", 2),
+        ("first:sleep=60", True, "Timeout", 1),
+        ("first:work=60", False, "Timeout", 1),
+    ],
+    ids=["slowed", "slow-anyway", "stuck", "alone"],
+)
+def test_a_timeout_is_void_only_if_the_test_shared_and_made_progress(
+    stage, steps, shares, verdict, attempts
+):
+    stage.prepare(
+        stage.act("t", f"take=500 {steps}", properties="TIMEOUT 2")
+        + stage.act("neighbour", "take=500 mark=held outlive=t")
+    )
+    if shares:
+        stage.begin("neighbour")
+        stage.reach("held")
+    result = stage.run("-R", "^t$")
+    assert (result.verdicts["t"], stage.attempts("t")) == (verdict, attempts), result.output
+
+
+def deadlock(stage, old="", young="", properties="", **env):
+    """Two runs' tests hold 3000 MiB each, and both then want 3000 more. Returns both results."""
+    steps = "take=3000 mark={0}.holds await=young.holds take=3000"
+    stage.prepare(
+        stage.act("old", steps.format("old"), f"GPU_MEMORY 3000M {old}")
+        + stage.act("young", steps.format("young"), f"GPU_MEMORY 3000M {young}", properties)
+    )
+    first = stage.begin("old", **env)
+    stage.reach("old.holds")
+    second = stage.begin("young", **env)
+    return stage.finish(first), stage.finish(second)
+
+
+@pytest.mark.parametrize(
+    "options, stopped",
+    [
+        ({}, "young"),
+        ({"young": "NO_RERUN"}, "old"),
+        ({"properties": "FIXTURES_SETUP f"}, "old"),
+        ({"properties": "FIXTURES_CLEANUP f"}, "old"),
+    ],
+)
+def test_the_youngest_holder_that_may_be_stopped_gives_way(stage, options, stopped):
+    results = deadlock(stage, **options)
+    assert [result.code for result in results] == [0, 0], results
+    assert {name: stage.attempts(name) for name in ("old", "young")} == {
+        "old": 1,
+        "young": 1,
+        stopped: 2,
+    }
+    assert "".join(listed(result, "gpu-rerun") for result in results).startswith(f"{stopped}: ")
+    assert stage.use()[0].refused == 0
+    assert stage.measured() == {"old": 6100, "young": 6100}
+
+    assert "gpu-rerun" not in stage.passes().output, "the rerun taught the next run"
+
+
+@pytest.mark.parametrize(
+    "options, reason",
+    [
+        ({"old": "NO_RERUN", "young": "NO_RERUN"}, "NO_RERUN"),
+        ({"GPUGUARD_RERUN": "OFF"}, "GPUGUARD_RERUN"),
+    ],
+)
+def test_if_none_may_be_stopped_the_youngest_is_refused_and_told_why(stage, options, reason):
+    old, young = deadlock(stage, **options)
+    assert old.verdicts | young.verdicts == {"old": "Passed", "young": "Failed"}
+    assert (stage.attempts("old"), stage.attempts("young")) == (1, 1)
+    assert "cuMemAlloc: out of memory" in young.under("young")
+    assert reason in young.under("young")
+
+
+@pytest.mark.parametrize(
+    "options, env",
+    [
+        ({"needs": "NO_RERUN"}, {}),
+        ({"properties": "FIXTURES_SETUP f"}, {}),
+        ({}, {"GPUGUARD_RERUN": "OFF"}),
+    ],
+)
+def test_a_test_that_may_not_run_twice_is_alone_until_its_size_is_known(stage, options, env):
+    stage.prepare(
+        stage.act("a", "take=300 mark=a.here await=$FOR_A sleep=0.3", **options)
+        + stage.act("b", "take=300 mark=b.here await=$FOR_B sleep=0.3", **options)
+    )
+    stage.passes(FOR_A="a.here", FOR_B="b.here", **env)
+    assert stage.use()[0].processes == 1
+    stage.forget()
+    stage.passes(FOR_A="b.here", FOR_B="a.here", **env)
+
+
+@pytest.mark.parametrize("through", ["variable", "file"])
+def test_sixteen_tests_that_grow_all_pass(stage, through):
+    size = "$SIZE" if through == "variable" else "$(cat size)"
+    command = f'sh -c "exec {stage.user} {size} 0.1"'
+    stage.prepare("".join(stage.add(f"t{i}", command) for i in range(16)))
+    for mib in (100, 3000):
+        (stage.binary / "size").write_text(str(mib))
+        assert len(stage.passes(SIZE=mib).verdicts) == 16
+        assert set(stage.measured().values()) == {mib + 100}
+    assert stage.use()[0].refused == 0
