@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <algorithm>
 
+#include "admit/ledger.hpp"
 #include "util/processes.hpp"
 
 namespace gpuguard {
@@ -19,13 +20,14 @@ std::string counter_library() {
   return "";
 }
 
-std::string locate_driver() {
+// An outer guarded run's counter is not the driver. It must go on counting, unless that run has the
+// devices to itself.
+std::string locate_driver(const std::vector<Device>& devices) {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  if (void* behind_counter = dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD))
+    driver = Ledger::is_alone_inside_claim(devices) ? behind_counter : nullptr;
   const link_map* map = nullptr;
-  // An outer guarded run's counter is not the driver.
-  if (!driver || dlopen(driver_alias, RTLD_LAZY | RTLD_NOLOAD) ||
-      dlinfo(driver, RTLD_DI_LINKMAP, &map) != 0)
-    return "";
+  if (!driver || dlinfo(driver, RTLD_DI_LINKMAP, &map) != 0) return "";
   return map->l_name[0] == '/' ? map->l_name : "";
 }
 
@@ -42,7 +44,9 @@ bool prepare_counter(const std::string& folder, const Inventory& inventory,
       folder.find_first_of(":;$") != std::string::npos) {
     return false;
   }
-  const std::string driver = in_child_process(locate_driver, settings.probe_timeout()).value_or("");
+  const std::string driver =
+      in_child_process([&] { return locate_driver(inventory.devices); }, settings.probe_timeout())
+          .value_or("");
   const auto link = [&](const std::string& target, const char* name) {
     return symlink(target.c_str(), (folder + "/" + name).c_str()) == 0;
   };
@@ -55,8 +59,11 @@ std::optional<std::string> path_with_counter(const std::string& folder) {
   const auto first = std::find_if(path.begin(), path.end(), [&](const std::string& entry) {
     return entry != folder && is_file((entry.empty() ? "." : entry) + "/libcuda.so.1");
   });
-  if (first != path.end() &&
-      real_path(*first + "/libcuda.so.1") != real_path(folder + "/" + driver_alias))
+  // An outer run's folder has the driver under the same alias.
+  const auto has_driver_as = [&](const char* name) {
+    return real_path(*first + "/" + name) == real_path(folder + "/" + driver_alias);
+  };
+  if (first != path.end() && !has_driver_as("libcuda.so.1") && !has_driver_as(driver_alias))
     return std::nullopt;
   path.insert(first, folder);
   return join(path, ":");

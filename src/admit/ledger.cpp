@@ -16,6 +16,7 @@ namespace {
 
 constexpr const char* claim_variable = "GPUGUARD_CLAIM";
 constexpr size_t claim_size_limit = 65536;
+constexpr int claim_reading_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 // A waiter rewrites its claim at every look. One that has stopped must not hold up the queue.
 constexpr double waiter_patience = 10;
 // Running tests look this often whether their claims are still there, and then some.
@@ -26,6 +27,30 @@ bool is_deleted(const Descriptor& file) {
   return fstat(file.get(), &status) == 0 && status.st_nlink == 0;
 }
 
+Claim as_it_stands(Claim claim, const struct stat& file, const std::vector<Device>& devices) {
+  claim.uid = static_cast<int>(file.st_uid);
+  claim.is_stuck |= wall_seconds() - static_cast<double>(file.st_mtime) > waiter_patience;
+  if (claim.part_on(any_device)) {
+    claim.parts.clear();
+    for (const Device& device : devices) claim.parts.push_back({device.id, 1});
+  }
+  return claim;
+}
+
+// Without the ledger's lock, a claim may be caught half written.
+std::optional<Claim> peek_at_claim(const std::string& path, const std::vector<Device>& devices) {
+  for (int tries = 0; tries < 3; ++tries) {
+    const Descriptor file(open(path.c_str(), claim_reading_flags));
+    struct stat status {};
+    if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) break;
+    const auto claim = parse_claim(read_all(file.get(), claim_size_limit));
+    if (!claim) continue;
+    if (flock(file.get(), LOCK_SH | LOCK_NB) == 0) break;
+    return as_it_stands(*claim, status, devices);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string Ledger::path(const Settings& settings) {
@@ -33,6 +58,26 @@ std::string Ledger::path(const Settings& settings) {
   std::string path = settings.text("STATE_DIR");
   while (path.size() > 1 && path.back() == '/') path.pop_back();
   return path.empty() ? "/tmp/gpuguard-state" : path;
+}
+
+std::vector<Claim> Ledger::peek(const std::string& path, const std::vector<Device>& devices) {
+  if (access((path + "/.").c_str(), R_OK) != 0 && errno != ENOENT)
+    throw system_error("cannot read " + path);
+  std::vector<Claim> claims;
+  for (const std::string& name : list_directory(path)) {
+    if (!starts_with(name, "claim-")) continue;
+    if (auto claim = peek_at_claim(path + "/" + name, devices)) claims.push_back(std::move(*claim));
+  }
+  return claims;
+}
+
+bool Ledger::is_alone_inside_claim(const std::vector<Device>& devices) {
+  const auto outer = peek_at_claim(environment(claim_variable).value_or(""), devices);
+  return outer && outer->alone &&
+         std::all_of(devices.begin(), devices.end(), [&](const Device& device) {
+           const Claim::Part* part = outer->part_on(device.id);
+           return part && part->held > 0;
+         });
 }
 
 Ledger::Ledger(const std::string& path) : path_(path) { open_directory(); }
@@ -93,8 +138,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
   const int directory = directory_.get();
   for (const std::string& name : list_directory("/proc/self/fd/" + std::to_string(directory))) {
     if (!starts_with(name, "claim-") || name == own_name_) continue;
-    const Descriptor file(
-        openat(directory, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const Descriptor file(openat(directory, name.c_str(), claim_reading_flags));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     const bool is_dead = flock(file.get(), LOCK_SH | LOCK_NB) == 0;
@@ -108,13 +152,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
     } else if (is_dead) {
       unlinkat(directory, name.c_str(), 0);
     } else if (claim) {
-      claim->uid = static_cast<int>(status.st_uid);
-      claim->is_stuck |= wall_seconds() - static_cast<double>(status.st_mtime) > waiter_patience;
-      if (claim->part_on(any_device)) {
-        claim->parts.clear();
-        for (const Device& device : devices) claim->parts.push_back({device.id, 1});
-      }
-      claims.push_back(std::move(*claim));
+      claims.push_back(as_it_stands(std::move(*claim), status, devices));
     }
   }
   return claims;

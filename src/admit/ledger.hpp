@@ -23,6 +23,11 @@ class Ledger {
 
   static std::string path(const Settings& settings);
 
+  // The living claims, read with no lock and with no change to the directory, which need not exist.
+  static std::vector<Claim> peek(const std::string& path, const std::vector<Device>& devices);
+  // Whether this process runs inside a claim that has all these devices to itself.
+  static bool is_alone_inside_claim(const std::vector<Device>& devices);
+
   // Keeps other launchers from reading or deciding. Throws an Error once the ledger has stood
   // locked and unchanged for `seconds`.
   class Lock {

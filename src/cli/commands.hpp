@@ -9,9 +9,11 @@ namespace gpuguard {
 int budgets_command(const Strings& arguments);
 int devices_command(const Strings& arguments);
 int doctor_command(const Strings& arguments);
+int exec_command(const Strings& arguments);
 int explain_command(const Strings& arguments);
 int inspect_command(const Strings& arguments);
 int report_command(const Strings& arguments);
+int status_command(const Strings& arguments);
 
 // Called by the CTest hook, and not part of the public interface.
 int begin_command(const Strings& arguments);

@@ -20,6 +20,21 @@ struct Command {
 };
 
 constexpr Command commands[] = {
+    {"exec", exec_command, "[--memory <size>] [--gpus <n>] [--exclusive] [--rerun] -- <command>",
+     "Run any command under the guard, waiting until its GPU has room.", R"(
+  --memory <size>  What it allocates on each device, as 512MiB or 1.5G. Contexts are added.
+  --gpus <n>       It gets this many devices, and sees no others.
+  --exclusive      Nothing else that is guarded shares its devices.
+  --rerun          It may be stopped and run again alone, so it can share with no size.
+  -- <command>     The command and its arguments.
+
+With neither --memory nor --rerun it runs alone. Exits as the command does; or with 77 if this
+machine cannot meet its needs, 125 if the guard gave up on it, and 126 or 127 if it cannot start.
+)"},
+    {"status", status_command, "[--json]",
+     "Show who holds each GPU of this machine, who waits, and why.", R"(
+  --json  Print one JSON object instead of tables.
+)"},
     {"devices", devices_command, "[--spec-file <file>]", "Show the GPUs that tests would get.", R"(
   --spec-file <file>  Also write their free memory as a file for `ctest --resource-spec-file`.
 )"},
@@ -95,7 +110,9 @@ int dispatch(const std::string& command, const Strings& arguments) {
     return print(names_one ? help_for(command_named(arguments[0])) : overview() + "\n");
   }
   const Command& chosen = command_named(command);
-  if (std::any_of(arguments.begin(), arguments.end(), asks_for_help))
+  // What follows "--" is another program's.
+  if (std::any_of(arguments.begin(), std::find(arguments.begin(), arguments.end(), "--"),
+                  asks_for_help))
     return print(help_for(chosen));
   return chosen.run(arguments);
 }

@@ -46,12 +46,13 @@ Child::Child(const Strings& command, Relay& relay, const std::function<void()>& 
     relay_.connect_test();
     prepare();
     execute(command);
-    write_all(reporter.get(), system_error("cannot start " + command[0]).what());
+    write_all(reporter.get(), std::to_string(errno));
     _exit(127);
   }
   relay_.connect_launcher();
   reporter = Descriptor();
-  if (const std::string problem = read_all(failure.get()); !problem.empty()) throw Error(problem);
+  if (const auto number = to_integer(read_all(failure.get())))
+    throw StartError(command[0], static_cast<int>(*number));
 }
 
 Child::~Child() {

@@ -7,13 +7,20 @@
 #include <optional>
 
 #include "exec/relay.hpp"
+#include "util/error.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
 
+struct StartError : Error {
+  StartError(const std::string& program, int number)
+      : Error("cannot start " + program + ": " + std::strerror(number)), number(number) {}
+  int number;  // errno
+};
+
 class Child {
  public:
-  // `prepare` runs in the child, just before the command replaces it. Throws an Error if the
+  // `prepare` runs in the child, just before the command replaces it. Throws a StartError if the
   // command cannot be started.
   Child(const Strings& command, Relay& relay, const std::function<void()>& prepare);
   Child(const Child&) = delete;

@@ -59,6 +59,10 @@ Inventory detect_installed(const std::optional<std::string>& mask) {
   return inventory;
 }
 
+std::string silent_driver(const Settings& settings) {
+  return "the driver crashed or did not answer within " + fixed(settings.probe_timeout(), 0) + " s";
+}
+
 }  // namespace
 
 std::vector<Device> apply_mask(const std::vector<Device>& all,
@@ -150,8 +154,7 @@ Inventory detect_devices(const Settings& settings) {
     keep_granted_devices(inventory, settings.probe_timeout());
   } else {
     inventory.known = false;
-    inventory.reason =
-        "the driver crashed or did not answer within " + fixed(settings.probe_timeout(), 0) + " s";
+    inventory.reason = silent_driver(settings);
   }
   if (!inventory.devices.empty()) {
     inventory.reason.clear();
@@ -170,6 +173,21 @@ Inventory detect_devices(const Settings& settings) {
     inventory.driver = *version;
   }
   return inventory;
+}
+
+Inventory list_all_devices(const Settings& settings) {
+  if (!settings.text("DEVICES").empty()) return detect_devices(settings);
+  const auto list = [] {
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    const Nvml nvml;
+    Inventory inventory{true, nvml.works() ? nvml.devices() : std::vector<Device>(), 0, ""};
+    if (inventory.devices.empty()) inventory = ask_driver([](const Device&) { return false; });
+    inventory.devices = apply_mask(inventory.devices, std::nullopt);
+    return inventory.str();
+  };
+  if (const auto text = in_child_process(list, settings.probe_timeout()))
+    return Inventory::parse(*text);
+  return {false, {}, 0, silent_driver(settings)};
 }
 
 void detect_capabilities(std::vector<Device>& devices, const Settings& settings) {

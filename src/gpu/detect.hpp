@@ -12,6 +12,10 @@ namespace gpuguard {
 // GPUGUARD_DEVICES if it is set; else NVML; else the driver. Throws for a malformed setting.
 Inventory detect_devices(const Settings& settings);
 
+// The same for the whole machine, whatever CUDA_VISIBLE_DEVICES says, and in nvidia-smi's order. It
+// makes no context, so without NVML nothing is known of their free memory.
+Inventory list_all_devices(const Settings& settings);
+
 // Fills in `lacks`. Described devices, and any that the driver does not show, lack nothing.
 void detect_capabilities(std::vector<Device>& devices, const Settings& settings);
 

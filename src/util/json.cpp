@@ -1,6 +1,7 @@
 #include "util/json.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "util/text.hpp"
@@ -89,6 +90,21 @@ std::optional<Json> parse_json(std::string_view text) {
   Json value;
   if (!reader.read(value, 64) || !reader.is_at_end()) return std::nullopt;
   return value;
+}
+
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    char escape[7];
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || c == '"' || c == '\\') {
+      std::snprintf(escape, sizeof escape, "\\u%04x", byte);
+      quoted += escape;
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "\"";
 }
 
 }  // namespace gpuguard

@@ -23,4 +23,7 @@ struct Json {
 // Nothing if the text is not JSON. Like CMake, it passes over a byte-order mark and comments.
 std::optional<Json> parse_json(std::string_view text);
 
+// In quotes. `text` must be UTF-8.
+std::string json_string(std::string_view text);
+
 }  // namespace gpuguard

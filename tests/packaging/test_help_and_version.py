@@ -17,7 +17,7 @@ def test_each_command_has_its_own_help(companion):
     overview = run(companion, "--help").stdout
     assert run(companion, "-h").stdout == run(companion, "help").stdout == overview
     synopses = re.findall(r"(?m)^  (([a-z]+) .*)", overview)
-    assert len(synopses) >= 6
+    assert len(synopses) >= 8
     for synopsis, name in synopses:
         page = run(companion, name, "--help").stdout
         assert page.startswith(f"Usage: gpuguard {synopsis}\n")
