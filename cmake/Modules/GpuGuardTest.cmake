@@ -30,11 +30,14 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   Processes, each with its own CUDA context. Default: what the command's MPI launcher starts.
 ``GPU_MEMORY <size>``
   What one rank allocates on each device that it uses: ``512MiB``, ``1.5G``. A percentage is the
-  whole test's share of each device, contexts included. Without it, the test runs alone once,
-  and is measured.
+  whole test's share of each device, contexts included. Without it, the test starts with
+  an empty claim, which grows as it allocates, and is measured.
+``POOL``
+  Beside ``GPU_MEMORY``, for a test that sizes itself by the card, as AMReX, JAX and RMM do. It is
+  shown a card of that size for each rank, total and free, and is refused more.
 ``GPUS <n>``
-  Distinct devices, all visible to the test. Default 1. If ``mpiexec`` starts at least as many
-  ranks, they are dealt over the devices, and each sees its own.
+  Distinct devices, which are all that the test sees. If ``mpiexec`` starts at least as many ranks,
+  they are dealt over the devices, and each sees its own. Without it, the test sees every device.
 ``EXCLUSIVE``
   No other test shares its devices.
 ``NO_GPU``
@@ -44,6 +47,12 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   ``memory-pools``, or a minimum architecture such as ``sm_80``.
 ``NO_MPS``
   The test runs outside MPS, for example because it faults on purpose.
+``NO_RERUN``
+  The test is never stopped or run a second time, for example because it changes its input. While
+  its size is unknown, it runs alone.
+
+Every test that is declared, budgeted, measured or linked to use a GPU has the label ``gpu``, for
+``ctest -L '^gpu$'`` and ``-LE``.
 #]=======================================================================]
 
 include_guard(GLOBAL)

@@ -188,7 +188,9 @@ bool Admission::answer_at_once(Process& process) {
 void Admission::answer_free_memory(Process& process) {
   const Position position = position_of(process);
   if (terms_.shown_total > 0) {
-    process.bytes = std::clamp<Mib>(terms_.expected - need(position), 0, terms_.shown_total) << 20;
+    const Mib held = claimant_.claim().alone ? 0 : claimant_.held(position);
+    const Mib size = held > 0 ? std::min(held, terms_.expected) : terms_.expected;
+    process.bytes = std::clamp<Mib>(size - need(position), 0, terms_.shown_total) << 20;
     return answer_request(process, Answer::go);
   }
   if (!usage_.has_had_company(position)) {

@@ -13,19 +13,39 @@
 namespace gpuguard {
 namespace {
 
-std::string remark_on(const Measurement& measured) {
-  if (measured.declared > 0 && measured.peak > tolerated(measured.declared)) return "over budget";
-  if (!measured.complete) return "at least; no run has succeeded";
-  if (measured.pool) return "a pool: takes a share of what is free";
-  if (measured.peak == 0) return "uses no GPU";
-  return measured.declared > 2 * measured.estimate() ? "declares over twice its need" : "";
+bool is_declared(const Measurement& measured) {
+  return measured.declared > 0 && !measured.is_budgeted;
 }
 
-// An entry that covers the measurement stays as it is, so edits survive and diffs stay small.
+// A pool takes what it is shown, so its peak says nothing of the size that it was given.
+std::string remark_on(const Measurement& measured, const std::optional<Budget>& budget) {
+  const bool is_pool = measured.pool || (budget && budget->is_pool && !is_declared(measured));
+  if (measured.declared > 0 && measured.peak > tolerated(measured.declared) &&
+      !(budget && budget->is_pool))
+    return "over budget";
+  if (!measured.complete) return "at least; no run has succeeded";
+  if (is_pool && (measured.declared > 0 || (budget && budget->is_pool))) return "a pool";
+  if (is_pool) return "a pool: takes a part of the card; `pool <size>` lets it run beside others";
+  if (measured.peak == 0) return "uses no GPU";
+  if (measured.declared <= 2 * measured.estimate()) return "";
+  return measured.is_budgeted ? "its budget is over twice its need"
+                              : "declares over twice its need";
+}
+
+std::string describe_entry(const BudgetFile::Entry* entry) {
+  if (!entry) return "-";
+  return entry->budget.str() + (entry->pattern.empty() ? "" : " (" + printable(entry->label) + ")");
+}
+
+// An entry or a pattern that covers the measurement stays as it is, so edits survive and diffs stay
+// small. Only a person can say how small a card a pool will do with.
 std::optional<Budget> better_budget(const std::optional<Budget>& old, const Measurement& measured) {
-  if (old && (!old->size || old->size->percent || old->size->value >= measured.peak))
+  if (old &&
+      (!old->size || old->is_pool || old->size->percent || old->size->value >= measured.peak))
     return std::nullopt;
   if (!old && !measured.complete) return std::nullopt;
+  if (measured.pool && is_declared(measured) && measured.peak <= tolerated(measured.declared))
+    return std::nullopt;
   if (measured.pool || measured.all_gpus) return Budget{std::nullopt, measured.all_gpus};
   constexpr Mib step = 16;
   return Budget{Size{(measured.estimate() + step - 1) / step * step}};
@@ -58,7 +78,7 @@ int budgets_command(const Strings& arguments) {
     return std::tie(a.test, a.kind) < std::tie(b.test, b.kind);
   });
 
-  std::vector<Strings> rows = {{"Test", "Declared", "Measured", "In the file", "GPU"}};
+  std::vector<Strings> rows = {{"Test", "Declared", "Measured", "Budget", "GPU"}};
   int changed = 0;
   for (const Measurement& measured : all) {
     const auto better = better_budget(file.find(measured.test), measured);
@@ -66,11 +86,10 @@ int budgets_command(const Strings& arguments) {
       file.set(measured.test, *better);
       ++changed;
     }
-    const auto budget = file.find(measured.test);
     rows.push_back({printable(measured.test),
-                    measured.declared > 0 ? mib_text(measured.declared) : "-",
-                    mib_text(measured.peak), budget ? budget->str() : "-", measured.kind,
-                    remark_on(measured)});
+                    is_declared(measured) ? mib_text(measured.declared) : "-",
+                    mib_text(measured.peak), describe_entry(file.entry_for(measured.test)),
+                    measured.kind, remark_on(measured, file.find(measured.test))});
   }
   write_all(STDOUT_FILENO, table(rows));
   if (options.has("--write")) {

@@ -4,6 +4,7 @@
 
 #include "admit/measurements.hpp"
 #include "ctest/ranks.hpp"
+#include "ctest/stray_budgets.hpp"
 #include "gpu/detect.hpp"
 #include "gpu/programs.hpp"
 #include "model/budget_file.hpp"
@@ -55,6 +56,8 @@ void learn_about_tests(TestList& list, const Invocation& invocation, const Run& 
   }
 
   const bool sees_every_test = real_path(".") == real_path(run.build_directory);
+  if (sees_every_test && list.build.text("incomplete").empty() && !invocation.lists_only)
+    note_stray_budgets(budgets, path, list, run.build_directory, notices);
   const MeasurementStore store(run.measurements);
   for (Measurement& measurement : store.load(notices)) {
     const auto found = by_name.find({measurement.test, measurement.scope});

@@ -104,6 +104,9 @@ TestList parse_test_list(const std::string& text) {
       for (const size_t index : namesakes) list.tests[index].name_is_shared = namesakes.size() > 1;
     } else if (fields[0] == "properties") {
       const auto keyword = std::find(fields.begin() + 1, fields.end(), "PROPERTIES");
+      for (auto name = fields.begin() + 1; name != keyword; ++name) {
+        if (by_name.count(*name) == 0) list.unguarded.push_back(*name);
+      }
       for (auto i = static_cast<size_t>(keyword - fields.begin()) + 1; i + 1 < fields.size();
            i += 2) {
         if (fields[i] == "_BACKTRACE_TRIPLES" || fields[i + 1].empty()) continue;
@@ -125,7 +128,8 @@ TestList parse_test_list(const std::string& text) {
     test.cost = std::max(to_number(test.property("COST")).value_or(1), 0.001);
   }
   list.build = list.build.with_defaults(
-      "source=,binary=,configuration=,spec=,images=,ptx=,contexts=,workarounds=,uses_cuda=,ctest=");
+      "source=,binary=,configuration=,spec=,images=,ptx=,contexts=,workarounds=,uses_cuda=,ctest=,"
+      "incomplete=");
   return list;
 }
 

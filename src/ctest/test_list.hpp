@@ -49,6 +49,7 @@ struct TestList {
   Record settings;  // the GPUGUARD_* variables at configure time
   Record build;     // what configure and ctest say of the build: source, binary, images...
   std::vector<Test> tests;
+  Strings unguarded;               // the names of the others
   bool foreign_resources = false;  // some test, guarded or not, has resource groups of its own
 };
 

@@ -29,11 +29,12 @@ struct DriverAnswers {
   Mib refused = 0;          // the allocation that did not fit; 0 if it was a context or is unknown
   bool is_pool = false;     // the test sizes itself by free memory, so a refusal may be routine
   Mib enforced_budget = 0;  // set if GPUGUARD_ENFORCE turned an allocation down
-  int load_error = 0;       // 209 or 222; a library that tries several images may cause one
-  int fault = 0;            // the first error of a kernel: 700, 710, 714 to 719
-  int mps_error = 0;        // the first of 805 to 811, which only MPS gives
-  bool is_unavailable = false;  // error 46
-  Mib heap = 0;                 // the device heap that it asked for; 0 if it kept the default
+  bool is_limit_a_pool = false;  // or the size of the card that it was shown did
+  int load_error = 0;            // 209 or 222; a library that tries several images may cause one
+  int fault = 0;                 // the first error of a kernel: 700, 710, 714 to 719
+  int mps_error = 0;             // the first of 805 to 811, which only MPS gives
+  bool is_unavailable = false;   // error 46
+  Mib heap = 0;                  // the device heap that it asked for; 0 if it kept the default
 };
 
 // GPU code of the test that its GPU cannot load.

@@ -128,6 +128,7 @@ void GpuUse::describe(Circumstances& circumstances) {
   answers.refused = shortage_ ? shortage_->size : 0;
   answers.is_pool = block->is_pool;
   answers.enforced_budget = admission_.over_limit() > 0 ? demands_[0].declared : 0;
+  answers.is_limit_a_pool = demands_[0].pool > 0;
   answers.load_error = block->load_error;
   answers.fault = block->fault;
   answers.mps_error = block->mps_error;
@@ -146,6 +147,7 @@ std::string GpuUse::record(std::optional<Verdict> verdict) {
   measurement.overhead =
       std::max(usage.most_overhead(fullest()), demand.is_measured ? measured_->overhead : 0);
   measurement.declared = demand.declared;
+  measurement.is_budgeted = demand.declared > 0 && !job_.needs.memory;
   for (size_t i = 0; i < order_.size(); ++i) {
     if (peak_on(order_[i]) > 0) measurement.gpus = static_cast<int>(i) + 1;
   }

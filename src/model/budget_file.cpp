@@ -1,5 +1,8 @@
 #include "model/budget_file.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "util/error.hpp"
 #include "util/system.hpp"
 
@@ -9,35 +12,47 @@ namespace {
 constexpr const char* budget_example = "fft3d = 1200MiB";
 
 std::string quote_name(const std::string& name) {
-  if (!name.empty() && name == trim(name) && name.find_first_of("\"#=\n\r") == std::string::npos)
+  if (!name.empty() && name == trim(name) && name.find_first_of("\"#=*?\n\r") == std::string::npos)
     return name;
   std::string text = "\"";
   for (const char c : name) {
-    if (c == '"' || c == '\\' || c == '\n' || c == '\r') text += '\\';
+    if (std::string_view("\"\\*?\n\r").find(c) != std::string_view::npos) text += '\\';
     text += c == '\n' ? 'n' : c == '\r' ? 'r' : c;
   }
   return text + "\"";
 }
 
 // Takes the name off the front of `line`, with the '=' after it.
-std::string take_name(std::string& line) {
-  std::string name;
+BudgetFile::Entry take_name(std::string& line) {
+  BudgetFile::Entry entry;
+  bool has_wildcard = false;
+  const auto add = [&](char c, bool is_escaped) {
+    has_wildcard |= !is_escaped && (c == '*' || c == '?');
+    entry.name += c;
+    if (is_escaped || c == '\\') entry.pattern += '\\';
+    entry.pattern += c;
+  };
   size_t at = std::min(line.find_first_of("=#"), line.size());
   if (line[0] == '"') {
     for (at = 1; at < line.size() && line[at] != '"'; ++at) {
       const bool escaped = line[at] == '\\' && ++at < line.size();
-      name += escaped && line[at] == 'n' ? '\n' : escaped && line[at] == 'r' ? '\r' : line[at];
+      add(escaped && line[at] == 'n'   ? '\n'
+          : escaped && line[at] == 'r' ? '\r'
+                                       : line[at],
+          escaped);
     }
-    at = line.find_first_not_of(" \t", at + 1);
+    at = line.find_first_not_of(' ', at + 1);
   } else {
-    name = trim(line.substr(0, at));
+    for (const char c : trim(line.substr(0, at))) add(c, false);
   }
-  if (at >= line.size() || line[at] != '=' || name.empty()) {
+  if (at >= line.size() || line[at] != '=' || entry.name.empty()) {
     throw bad_input("'" + printable(line.substr(0, 80)) + "' is not <test name> = <size>",
                     budget_example);
   }
+  if (!has_wildcard) entry.pattern.clear();
+  entry.label = trim(line.substr(0, at));
   line.erase(0, at + 1);
-  return name;
+  return entry;
 }
 
 Budget parse_budget(const std::string& value) {
@@ -62,6 +77,48 @@ void check_format(const std::string& line) {
 }
 
 }  // namespace
+
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain(text);
+  for (const std::string_view space : {"\t", "\xC2\xA0", "\xE2\x80\x87", "\xE2\x80\xAF"}) {
+    if (!contains(plain, space)) continue;
+    std::string rest;
+    size_t from = 0;
+    for (size_t at = 0; (at = plain.find(space, from)) != std::string::npos;
+         from = at + space.size())
+      rest.append(plain, from, at - from) += ' ';
+    plain = rest + plain.substr(from);
+  }
+  return plain;
+}
+
+bool matches_wildcards(std::string_view pattern, std::string_view name) {
+  const auto after_character = [&](size_t at) {
+    for (++at; at < name.size() && (name[at] & 0xC0) == 0x80;) ++at;
+    return at;
+  };
+  // On a mismatch, only the last star need take one character more.
+  std::optional<std::pair<size_t, size_t>> star;
+  size_t p = 0;
+  for (size_t n = 0; n < name.size();) {
+    const size_t literal = p + (p < pattern.size() && pattern[p] == '\\');
+    if (p < pattern.size() && pattern[p] == '*') {
+      star = {++p, n};
+    } else if (p < pattern.size() && pattern[p] == '?') {
+      ++p;
+      n = after_character(n);
+    } else if (literal < pattern.size() && pattern[literal] == name[n]) {
+      p = literal + 1;
+      ++n;
+    } else if (star) {
+      p = star->first;
+      n = star->second = after_character(star->second);
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+}
 
 std::string Budget::str() const {
   if (!size) return all_gpus ? "all-gpus" : "exclusive";
@@ -98,10 +155,10 @@ BudgetFile BudgetFile::parse(std::string_view text, const std::string& path) {
   int number = 0;
   for (const std::string& raw : split(text, contains(text, "\n") ? '\n' : '\r')) {
     ++number;
-    std::string line = trim(raw);
+    std::string line = trim(with_plain_spaces(raw));
     if (line.empty()) continue;
     if (line[0] == '#') {
-      comments += line + "\n";
+      comments += trim(raw.substr(raw.find('#'))) + "\n";
       continue;
     }
     try {
@@ -110,13 +167,16 @@ BudgetFile BudgetFile::parse(std::string_view text, const std::string& path) {
         file.head_ = std::exchange(comments, "") + line + "\n";
         continue;
       }
-      const std::string name = take_name(line);
+      Entry entry = take_name(line);
       const size_t hash = std::min(line.find('#'), line.size());
-      const std::string value = trim(line.substr(0, hash));
-      const Entry entry{parse_budget(value), value, std::exchange(comments, ""), line.substr(hash)};
-      if (!file.entries_.emplace(name, entry).second) {
-        throw Error("'" + printable(name) + "' has a budget on an earlier line too");
-      }
+      entry.value = trim(line.substr(0, hash));
+      entry.budget = parse_budget(entry.value);
+      entry.line = number;
+      entry.above = std::exchange(comments, "");
+      entry.beside = line.substr(hash);
+      if (!file.entries_.emplace(entry.name, entry).second)
+        throw Error("'" + printable(entry.name) + "' has a budget on an earlier line too");
+      if (!entry.pattern.empty()) file.patterns_.push_back(entry.name);
     } catch (const Error& error) {
       throw Error(path + ":" + std::to_string(number) + ": " + error.what());
     }
@@ -125,15 +185,47 @@ BudgetFile BudgetFile::parse(std::string_view text, const std::string& path) {
   return file;
 }
 
+const BudgetFile::Entry* BudgetFile::entry_for(const std::string& test) const {
+  const std::string name = with_plain_spaces(test);
+  if (const auto found = entries_.find(name); found != entries_.end()) return &found->second;
+  for (auto key = patterns_.rbegin(); key != patterns_.rend(); ++key) {
+    const Entry& entry = entries_.at(*key);
+    if (matches_wildcards(entry.pattern, name)) return &entry;
+  }
+  return nullptr;
+}
+
 std::optional<Budget> BudgetFile::find(const std::string& test) const {
-  const auto found = entries_.find(test);
-  if (found == entries_.end()) return std::nullopt;
-  return found->second.budget;
+  const Entry* entry = entry_for(test);
+  return entry ? std::optional(entry->budget) : std::nullopt;
+}
+
+std::vector<const BudgetFile::Entry*> BudgetFile::unmatched(const Strings& tests) const {
+  std::vector<const Entry*> found;
+  if (entries_.empty()) return found;
+  std::set<std::string> names;
+  for (const std::string& test : tests) names.insert(with_plain_spaces(test));
+  for (const auto& item : entries_) {
+    const Entry& entry = item.second;
+    const auto matches = [&](const std::string& name) {
+      return matches_wildcards(entry.pattern, name);
+    };
+    if (names.count(entry.name) == 0 &&
+        (entry.pattern.empty() || std::none_of(names.begin(), names.end(), matches)))
+      found.push_back(&entry);
+  }
+  std::sort(found.begin(), found.end(),
+            [](const Entry* a, const Entry* b) { return a->line < b->line; });
+  return found;
 }
 
 void BudgetFile::set(const std::string& test, const Budget& budget) {
-  entries_[test].budget = budget;
-  entries_[test].value = budget.str();
+  const std::string name = with_plain_spaces(test);
+  Entry& entry = entries_[name];
+  if (entry.label.empty()) entry.label = quote_name(name);
+  entry.name = name;
+  entry.budget = budget;
+  entry.value = budget.str();
 }
 
 std::string BudgetFile::str() const {
@@ -141,13 +233,18 @@ std::string BudgetFile::str() const {
   if (text.empty()) {
     text =
         "# GPU memory of each test on one device, for all its ranks, contexts included.\n"
-        "# A value is a size, `none` (no GPU), `exclusive` (alone) or `all-gpus` (alone on all).\n"
+        "# A value is a size, `none` (no GPU), `exclusive` (alone), `all-gpus` (alone on all) or\n"
+        "# `pool <size>` (it is shown a card of that size). In a name, * and ? are wildcards.\n"
         "format 1\n";
   }
   text += "\n";
-  for (const auto& [name, entry] : entries_) {
-    text += entry.above + quote_name(name) + " = " + entry.value +
+  const auto write = [&](const Entry& entry) {
+    text += entry.above + entry.label + " = " + entry.value +
             (entry.beside.empty() ? "" : "  " + entry.beside) + "\n";
+  };
+  for (const std::string& name : patterns_) write(entries_.at(name));
+  for (const auto& [name, entry] : entries_) {
+    if (entry.pattern.empty()) write(entry);
   }
   return text + tail_;
 }

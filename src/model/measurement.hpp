@@ -20,13 +20,14 @@ struct Measurement {
   std::string programs;
   std::string programs_stamp;
 
-  Mib peak = 0;           // on one device, over all processes, contexts included
-  Mib overhead = 0;       // the part of that which was no counted allocation; 0 if it was not seen
-  Mib declared = 0;       // 0 if it had no size
-  int gpus = 0;           // it used this many of the first devices that it saw
-  bool complete = false;  // a run passed, so `peak` is more than a lower bound
-  bool pool = false;      // it sizes itself from the memory that it finds free
-  bool all_gpus = false;  // it needs every GPU, for reasons that are not known
+  Mib peak = 0;      // on one device, over all processes, contexts included
+  Mib overhead = 0;  // the part of that which was no counted allocation; 0 if it was not seen
+  Mib declared = 0;  // 0 if it had no size
+  int gpus = 0;      // it used this many of the first devices that it saw
+  bool is_budgeted = false;   // `declared` came from the budget file
+  bool complete = false;      // a run passed, so `peak` is more than a lower bound
+  bool pool = false;          // it sizes itself from the memory that it finds free
+  bool all_gpus = false;      // it needs every GPU, for reasons that are not known
   bool is_uncounted = false;  // a process reached the driver around the counter
   Mps mps = Mps::suits;
 
@@ -47,6 +48,7 @@ struct Measurement {
     visit("peak", peak);
     visit("overhead", overhead);
     visit("declared", declared);
+    visit("budgeted", is_budgeted);
     visit("gpus", gpus);
     visit("complete", complete);
     visit("pool", pool);

@@ -7,7 +7,11 @@ namespace {
 
 void apply_declared_size(const Needs& needs, const Measurement* measured, Demand& demand) {
   demand.size = demand.least = demand.declared;
-  if (demand.pool > 0) return;
+  if (demand.pool > 0) {
+    // Its peak is no guide, and it is shown no more free memory than it has been given.
+    if (!needs.memory && demand.pool == demand.declared) demand.least = demand.declared * 9 / 10;
+    return;
+  }
   // A budget includes a margin, which a test that has the card to itself can do without.
   if (!needs.memory)
     demand.least =

@@ -56,6 +56,7 @@ def test_writing_keeps_edits_and_raises_what_is_too_low(measured):
         b"\xef\xbb\xbfformat 1\r\n\r\nt = 1536MiB\r\n",
         b"# note\n\n  Format: 1 # v\n\t t\t=\t1.5 gb  # note = 2",
         b'format = 1\r"t"=1536 m\r',
+        "\xa0format\xa01\n\xa0\nt\xa0=\u202f1536\tMiB\xa0\n".encode(),
     ],
 )
 def test_every_spelling_reads_the_same(suite, content):
@@ -89,6 +90,7 @@ def test_a_malformed_file_is_named_and_never_overwritten(measured):
         (b"format 1\nb 1G\n", ":2: 'b 1G' is not <test name> = <size>"),
         (b'format 1\n"b = 1G\n', ":2: '\"b = 1G' is not"),
         (b"format 1\nb = 1G\nb = 2G\n", ":3: 'b' has a budget on an earlier line"),
+        (b"format 1\nb = pool\n", ":2: a pool needs a size above zero"),
         (b"b = 1G\n", ":1: the first line that is not a comment must state the format"),
         (b"format 2\n", ":1: format 2 needs a later GpuGuard"),
         ("format 1\n".encode("utf-16"), ":1: this is not UTF-8"),
@@ -103,3 +105,100 @@ def test_a_malformed_file_is_named_and_never_overwritten(measured):
 def test_a_directory_with_no_run_is_an_error(suite):
     suite.prepare("")
     assert "no guarded test has run" in suite.budgets(ok=False).stderr
+
+
+def sized_tests(suite, *names, more=""):
+    return suite.prepare(
+        "".join(f"gpuguard_add_test(NAME [=[{name}]=] COMMAND true)\n" for name in names) + more
+    )
+
+
+def test_an_exact_name_wins_and_then_the_last_pattern(suite):
+    sizes = {
+        "amr_big": 101,
+        "amr_2d": 103,
+        "amr_é": 104,
+        "fft": 102,
+        "x[1]": 105,
+        "x1": 102,
+        "p<int*>": 106,
+        "p<int**>": 102,
+        "two words": 107,
+        "with\ta tab": 108,
+    }
+    suite.write(
+        "gpuguard-budgets.txt",
+        """
+        format 1
+        amr_big = 101M
+        * = 102M
+        "amr*" = 103M
+        amr_? = 104M
+        x[?] = 105M
+        "p<int\\*>" = 106M
+        two\xa0words = 107M
+        with a\ttab = 108M
+        """,
+    )
+    assert sized_tests(suite, *sizes).reserved() == sizes
+    assert "gpuguard" not in suite.ctest().output
+
+
+def test_writing_shadows_a_pattern_only_where_it_is_too_low(suite):
+    file = suite.write("gpuguard-budgets.txt", "format 1\n# all\nt* = 1G\nt?b* = 2G\nt1* = 600M\n")
+    tests = {"t0": 500, "t1": 1500, "t2b": 1500, "u*": 100}
+    suite.prepare(
+        "".join(
+            f"gpuguard_add_test(NAME {n} COMMAND {suite.user} {m} 0)\n" for n, m in tests.items()
+        )
+    ).ctest()
+    listing = suite.budgets("--write").stdout
+    assert re.search(r"^Test +Declared +Measured +Budget ", listing)
+    assert re.search(r"(?m)^t0 +- +600 MiB +1024MiB \(t\*\) ", listing)
+    assert file.read_text().split("\n\n")[1].splitlines() == [
+        "# all",
+        "t* = 1G",
+        "t?b* = 2G",
+        "t1* = 600M",
+        "t1 = 1760MiB",
+        '"u\\*" = 272MiB',
+    ]
+
+
+def test_an_entry_that_matches_no_test_is_named_with_the_nearest(suite):
+    quotes = ". Only straight double quotes go around a name"
+    strays = {
+        "fft_3d_lrage": "no test; the nearest is 'fft_3d_large'",
+        "SOLVER": "no test; the nearest is 'solver'",
+        "'a'": "no test; the nearest is 'a'" + quotes,
+        "“solver”": "no test; the nearest is 'solver'" + quotes,
+        "FFT*": "no test; the nearest is 'fft_3d_large'",
+        "sovl*": "no test; the nearest is 'solver'",
+        "zzzzzz": "no test",
+        "plain": "no guarded test. Declare its needs, or inject GpuGuard, which guards every test",
+    }
+    lines = "".join(f"{name} = 1G\n" for name in [*strays, "solver", "fft*", "nightly", "below"])
+    file = suite.write("gpuguard-budgets.txt", "format 1\n" + lines)
+    suite.write(
+        "sub/CMakeLists.txt",
+        """
+        gpuguard_add_test(NAME below COMMAND true)
+        add_test(NAME nightly COMMAND true CONFIGURATIONS Nightly)
+        """,
+    )
+    more = "add_test(NAME plain COMMAND true)\nadd_subdirectory(sub)"
+    sized_tests(suite, "fft_3d_large", "solver", "a", more=more)
+    expected = [
+        f"gpuguard: gpu-budget-unmatched: {file}:{line}: {name} matches {said}"
+        for line, (name, said) in enumerate(strays.items(), 2)
+    ]
+    for selection in ([], ["-R", "^a$"]):
+        assert re.findall("gpuguard: .*", suite.ctest(*selection).output) == expected
+    assert "gpuguard" not in suite.ctest(cwd=suite.binary / "sub").output
+    assert "gpuguard" not in suite.ctest(env={"GPUGUARD_IGNORE": "gpu-budget-unmatched"}).output
+
+
+def test_no_entry_is_called_stray_while_tests_are_yet_to_be_discovered(suite):
+    suite.write("gpuguard-budgets.txt", "format 1\nFft.large = 1G\n")
+    sized_tests(suite, "a", more="add_test(cases_NOT_BUILT true)")
+    assert "gpuguard" not in suite.ctest().output

@@ -28,6 +28,7 @@ function(_gpuguard_finding_ids out)
     cuda-toolkit-mixed
     finding-unknown
     gpu-budget-unenforced
+    gpu-budget-unmatched
     gpu-budgets-missing
     gpu-busy
     gpu-exclusive-mode

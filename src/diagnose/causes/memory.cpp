@@ -71,8 +71,9 @@ bool is_card_full(const Failure& failure) {
 bool weigh_budget(const Failure& failure, Explanation& result) {
   const Mib budget = failure.driver.enforced_budget;
   result.evidence = failure.quote({Clue::gpu_memory});
-  result.evidence.push_back("GPUGUARD_ENFORCE turned down an allocation beyond " +
-                            mib_text(budget));
+  result.evidence.push_back(
+      std::string(failure.driver.is_limit_a_pool ? "the size of its pool" : "GPUGUARD_ENFORCE") +
+      " turned down an allocation beyond " + mib_text(budget));
   return budget > 0;
 }
 

@@ -131,6 +131,8 @@ function(_gpuguard_plan)
   _gpuguard_configured(build configuration "${CTEST_CONFIGURATION_TYPE}")
   _gpuguard_configured(build spec "${CTEST_RESOURCE_SPEC_FILE}")
   _gpuguard_configured(build ctest "${CMAKE_VERSION}")
+  get_property(incomplete GLOBAL PROPERTY _gpuguard_incomplete)
+  _gpuguard_configured(build incomplete "${incomplete}")
   get_property(list GLOBAL PROPERTY _gpuguard_list)
   file(WRITE "${_gpuguard_run}/tests" "${list}")
   execute_process(

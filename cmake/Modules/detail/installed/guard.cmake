@@ -59,6 +59,8 @@ function(_gpuguard_put_guard)
 
   _gpuguard_kept(declarations declarations)
   string(PREPEND declarations "_gpuguard_check_writable()\n")
+  # Part of a build may be installed, so a budget need not match.
+  string(APPEND declarations "set_property(GLOBAL PROPERTY _gpuguard_incomplete 1)\n")
   _gpuguard_kept(library_path library_path)
   list(REMOVE_ITEM library_path "")
   list(REMOVE_DUPLICATES library_path)
