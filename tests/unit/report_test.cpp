@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <random>
 
+#include "exec/journal.hpp"
+#include "model/notice.hpp"
+#include "report/alone.hpp"
 #include "report/layout.hpp"
 #include "report/markup.hpp"
 #include "report/occupancy.hpp"
@@ -103,6 +106,37 @@ TEST(Occupancy, AKilledTestEndsBeforeOneThatNeedsItsMemory) {
   settle_ends(history);
   EXPECT_EQ(history.attempts[0].end, 3);
   EXPECT_EQ(usage_of(history)[0].claimed, 6000);
+}
+
+TEST(Summary, NamesEveryTestThatWasRunAgain) {
+  Notices notices;
+  for (const char* test : {"a", "b", "c", "d", "e"}) {
+    notices.push_back({"gpu-rerun", test, "why"});
+    notices.push_back({"gpu-ran-alone", test, "why"});
+  }
+  EXPECT_EQ(summarize(notices, Settings()),
+            "gpuguard: gpu-ran-alone: a, b, c and 2 more: why\n"
+            "gpuguard: gpu-rerun: a, b, c, d, e: why\n");
+}
+
+TEST(Summary, TellsOfRunningAloneOnlyWhatIsNews) {
+  gpuguard::Run run;
+  run.jobs = 2;
+  const auto notices = [&](const std::string& why, const std::string& other_device) {
+    const std::vector<Record> journal = {
+        parse_event("event=grow,test=a,devices=0,shares=9,alone=1,why_alone=" + why, ""),
+        parse_event("event=start,test=b,shares=1,devices=" + other_device, "")};
+    return alone_notices(run, journal).size();
+  };
+  for (const char* why :
+       {"exclusive-mode", "unknown-card", "pool", "uncounted", "no-rerun", "unknown-limit"}) {
+    EXPECT_EQ(notices(why, "0"), 1U) << why;
+    EXPECT_EQ(notices(why, "1"), 0U) << why;
+  }
+  for (const char* why : {"exclusive", "no-mps", "rerun"}) {
+    EXPECT_EQ(notices(why, "0"), 0U) << why;
+    EXPECT_FALSE(alone_reason(why, run).remedy.empty()) << why;
+  }
 }
 
 TEST(Markup, TextStaysText) {
