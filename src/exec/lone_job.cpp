@@ -17,7 +17,7 @@ std::string name_for_command(Strings words) {
     if (starts_with(word, "/") && access(word.c_str(), F_OK) == 0 && !ends_with(word, "/"))
       word = base_name(word);
   }
-  const std::string name = printable(join(words, " "));
+  std::string name = printable(join(words, " "));
   if (name.size() <= longest) return name;
   size_t end = longest - 3;
   while (end > 0 && (name[end] & 0xC0) == 0x80) --end;
