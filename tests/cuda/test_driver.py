@@ -131,6 +131,10 @@ def test_cmakes_complaint_copied_into_the_architectures(cuda):
 
 def test_a_default_cached_before_the_projects_list_gives_silent_zeros(check):
     body = 'set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "Too late")\nadd_library(k k.cu)'
+    # What CMake leaves in the cache when nobody has chosen.
+    body += (
+        '\nset_property(CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING "CUDA architectures")'
+    )
     (images,) = check("OFF", body=body).image_sets
     default = images.split(",")[0].removeprefix("sm_")
     found = check(default, body=body, STANDIN_LAUNCH="silent", CUDA_VISIBLE_DEVICES="0").findings()

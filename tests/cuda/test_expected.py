@@ -45,7 +45,7 @@ def test_a_target_for_one_kind_of_gpu_is_healthy(cuda):
 
 
 def test_unknown_images_raise_no_alarm(cuda):
-    body = "add_library(k k.cu)\nadd_definitions(-gencode=arch=compute_90,code=sm_90)"
+    body = "add_library(k k.cu)\nforeach(a 90)\nadd_definitions(-arch=sm_${a})\nendforeach()"
     assert compare(cuda, "80", "90", body=body) == ("unknown", None)
 
 

@@ -58,6 +58,10 @@ def test_only_what_nobody_chose_is_called_the_default(fresh_cuda):
     by_project = found()
     assert "default" not in by_project["message"] and "CMAKE_CUDA_FLAGS" in by_project["fix"]
 
+    cached = 'set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "CUDA architectures")\nproject('
+    cuda.write("CMakeLists.txt", lists.replace("project(", cached))
+    assert "default" not in found()["message"]
+
     cuda.write("CMakeLists.txt", lists)
     by_user = found("-DCMAKE_CUDA_ARCHITECTURES=75")
     assert "default" not in by_user["message"] and '"75;90"' in by_user["fix"]

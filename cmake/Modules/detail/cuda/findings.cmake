@@ -69,6 +69,11 @@ function(_gpuguard_cuda_nobody_chose out)
   endif()
   # CMake writes the default to the cache with this help text, which a -D replaces.
   get_property(help CACHE CMAKE_CUDA_ARCHITECTURES PROPERTY HELPSTRING)
+  set(open_files "")
+  _gpuguard_cuda_read_calls(calls "${CMAKE_SOURCE_DIR}/CMakeLists.txt" "${CMAKE_BINARY_DIR}" set)
+  if(calls MATCHES "set CMAKE_CUDA_ARCHITECTURES[^;]*\"CUDA architectures\"")
+    set(help "") # The project uses the same words.
+  endif()
   _gpuguard_cuda_follows_cache(cached "${group_architectures}")
   if(
     NOT group_architectures
