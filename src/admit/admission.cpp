@@ -31,6 +31,7 @@ Admission::Admission(const Machine& machine, const CounterLink& counter, Terms t
       terms_(std::move(terms)),
       events_(std::move(events)),
       claimant_(machine, terms_.claim),
+      free_memory_(claimant_),
       usage_(machine.devices, machine.monitor, counter, terms_.claim.pid) {
   if (!counter_.block()) return;
   counter_.block()->asks_at_exit = terms_.is_sampled_at_exit;
@@ -137,14 +138,20 @@ void Admission::set_allowances() {
 }
 
 // Gives back what it holds and does not use. No process can take more while that is worked out.
-void Admission::shrink() {
+void Admission::shrink(Mib floor) {
   std::vector<Mib> sizes;
   for (Position i = 0; i < machine_.devices.size(); ++i) {
     counter_.block()->devices[i].allowance = 0;
-    sizes.push_back(need(i));
+    sizes.push_back(std::max(need(i), floor));
   }
   claimant_.shrink_to(sizes);
   set_allowances();
+}
+
+// Contexts may prove smaller than was claimed for them.
+void Admission::learn_context() {
+  first_context_ = usage_.context();
+  if (terms_.expected == 0 && !claimant_.claim().alone) shrink(terms_.ranks * context());
 }
 
 void Admission::let_through(Process& process) {
@@ -193,14 +200,12 @@ void Admission::answer_free_memory(Process& process) {
     process.bytes = std::clamp<Mib>(size - need(position), 0, terms_.shown_total) << 20;
     return answer_request(process, Answer::go);
   }
-  if (!usage_.has_had_company(position)) {
-    claimant_.refresh({});
-    note_neighbours();
-  }
-  if (!usage_.has_had_company(position)) return answer_request(process, Answer::refuse);
-  const auto [capacity, own] = claimant_.capacity_and_use(position, need(position));
-  process.bytes = std::max<Mib>(capacity - own, 0) << 20;
-  answer_request(process, Answer::go);
+  const CounterBlock::Device& device = counter_.block()->devices[position];
+  const Mib context_size = first_context_ > 0 ? first_context_ : context();
+  const std::optional<Mib> free =
+      free_memory_.as_if_alone(position, to_mib(device.allocated) + device.contexts * context_size);
+  process.bytes = free.value_or(0) << 20;
+  answer_request(process, free ? Answer::go : Answer::refuse);
 }
 
 void Admission::note_shortage(const Process& process) {
@@ -312,7 +317,7 @@ void Admission::serve() {
     if (request == Request::none) continue;
     if (request == Request::leaving || (request == Request::context_made && !has_seen_context_)) {
       if (!std::exchange(has_sampled, true)) sample();
-      if (!std::exchange(has_seen_context_, true)) first_context_ = usage_.context();
+      if (!std::exchange(has_seen_context_, true)) learn_context();
       set_allowances();
     } else if (request == Request::refused) {
       note_shortage(*process);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "admit/claimant.hpp"
+#include "admit/free_memory.hpp"
 #include "admit/usage.hpp"
 
 namespace gpuguard {
@@ -88,7 +89,8 @@ class Admission {
   Mib need(Position position, const std::vector<Process*>& requests = {}) const;
   Mib least(Position position, const Process* request = nullptr) const;
   void set_allowances();
-  void shrink();
+  void shrink(Mib floor = 0);
+  void learn_context();
   void let_through(Process& process);
   bool answer_at_once(Process& process);
   void answer_free_memory(Process& process);
@@ -101,6 +103,7 @@ class Admission {
   Terms terms_;
   Events events_;
   Claimant claimant_;
+  FreeMemory free_memory_;
   Usage usage_;
 
   std::optional<double> waiting_since_;

@@ -278,6 +278,7 @@ void Claimant::shrink_to(const std::vector<Mib>& sizes) {
   for (Position i = 0; i < sizes.size(); ++i) {
     if (held(i) <= sizes[i]) continue;
     part(i).held = sizes[i];
+    part(i).contexts = std::min(part(i).contexts, sizes[i]);
     part(i).used = std::min(part(i).used, sizes[i]);
     is_smaller = true;
   }
@@ -307,6 +308,11 @@ std::vector<Claim> Claimant::neighbours(Position position) const {
     if (part && (part->held > 0 || part->used > 0)) found.push_back(other);
   }
   return found;
+}
+
+bool Claimant::is_only_claim() {
+  if (!ledger_ || ledger_->stamp() != stamp_) transact({}, [] {});
+  return others_.empty();
 }
 
 std::pair<Mib, Mib> Claimant::capacity_and_use(Position position, Mib own) {

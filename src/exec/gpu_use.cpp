@@ -127,7 +127,8 @@ void GpuUse::attend() {
   if (!is_counting || age > 0.5) {
     admission_.sample();
     note_shrinking();
-    if (has_used_gpu()) history_.glance(fullest(), admission_.usage().now(fullest()));
+    if (has_used_gpu() || !counter_.block())
+      history_.glance(fullest(), admission_.usage().now(fullest()));
     mps_faults_ = mps_.faults();
   }
   const bool is_blind = !counter_.block() || admission_.usage().has_uncounted();

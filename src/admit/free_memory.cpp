@@ -1,0 +1,25 @@
+#include "admit/free_memory.hpp"
+
+#include <algorithm>
+
+namespace gpuguard {
+namespace {
+
+// A pool reads the figure once or twice, and must get it exactly. Libraries such as cuFFT read it
+// for every plan, and asking NVML each time would double their tests' time.
+constexpr int exact_readings = 3;
+constexpr double reading_lifetime = 1;
+
+}  // namespace
+
+std::optional<Mib> FreeMemory::as_if_alone(Position position, Mib own) {
+  if (readings_.count(position) == 0 && claimant_.is_only_claim()) return std::nullopt;
+  Reading& reading = readings_[position];
+  if (reading.count < exact_readings || monotonic_seconds() > reading.time + reading_lifetime) {
+    const auto [capacity, used] = claimant_.capacity_and_use(position, own);
+    reading = {capacity - used + own, monotonic_seconds(), reading.count + 1};
+  }
+  return std::max<Mib>(reading.free_and_own - own, 0);
+}
+
+}  // namespace gpuguard

@@ -1,0 +1,29 @@
+// A device's free memory as a test would find it with no other test there.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "admit/claimant.hpp"
+
+namespace gpuguard {
+
+class FreeMemory {
+ public:
+  explicit FreeMemory(Claimant& claimant) : claimant_(claimant) {}
+
+  // Nothing if the driver's own figure is right. `own` is what the test is counted to hold there.
+  std::optional<Mib> as_if_alone(Position position, Mib own);
+
+ private:
+  struct Reading {
+    Mib free_and_own = 0;
+    double time = 0;
+    int count = 0;
+  };
+
+  Claimant& claimant_;
+  std::map<Position, Reading> readings_;
+};
+
+}  // namespace gpuguard
