@@ -25,7 +25,7 @@ target_compile_definitions(
 )
 target_include_directories(gpuguard_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(gpuguard_core PRIVATE "${PROJECT_BINARY_DIR}/generated")
-target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(gpuguard_core PUBLIC ${CMAKE_DL_LIBS} -pthread)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
   target_link_libraries(gpuguard_core PUBLIC stdc++fs)
 endif()
