@@ -15,6 +15,27 @@ from harness import ROOT, run
 pytestmark = pytest.mark.skipif(not shutil.which("spack"), reason="spack is not on PATH")
 NVCC = shutil.which("nvcc")
 FFT = "gpuguardfft+cuda cuda_arch=80" if NVCC else "gpuguardfft~cuda"
+GUARD = "^gpuguard build_type=Debug"  # An unoptimised companion builds sooner.
+PLAIN_RECIPE = """
+from spack.package import *
+
+try:
+    from spack_repo.builtin.build_systems.cmake import CMakePackage
+except ImportError:
+    pass
+
+
+class Plainsuite(CMakePackage):
+    git = "{git}"
+    version("develop")
+    depends_on("gpuguard", type="build")
+
+    def cmake_args(self):
+        return self.spec["gpuguard"].package.dependent_cmake_args(self.spec)
+
+    def setup_build_environment(self, env):
+        env.set("LD_LIBRARY_PATH", "{driver}")
+"""
 
 
 def external(name, version, prefix="/usr", variants=""):
@@ -66,6 +87,10 @@ def snapshot(path):
         if (ROOT / name).is_file():
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, path / name)
+    return commit(path)
+
+
+def commit(path):
     git = ("git", "-C", path, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
@@ -111,8 +136,8 @@ class Spack:
         file.parent.mkdir(exist_ok=True)
         file.write_text(f"{section}{'::' if replace else ':'} {json.dumps(value)}\n")
 
-    def __call__(self, *args):
-        return run("spack", *args, env=self.env, cwd=self.scratch, timeout=1800)
+    def __call__(self, *args, env=None):
+        return run("spack", *args, env=self.env | (env or {}), cwd=self.scratch, timeout=3600)
 
 
 @pytest.fixture(scope="module")
@@ -123,8 +148,7 @@ def spack(tmp_path_factory):
 @pytest.fixture(scope="module")
 def installed(spack):
     """Installs the FFT suite with its tests, and gives its build directory."""
-    # An unoptimised companion builds sooner.
-    spec = f"{FFT} ^gpuguard build_type=Debug".split()
+    spec = f"{FFT} {GUARD}".split()
     spack("install", "-j8", "--test=root", "--keep-stage", "--show-log-on-error", *spec)
     (report,) = spack.scratch.glob("stage/**/*gpuguardfft*/spack-build-*/gpuguard/report.json")
     return report.parent.parent
@@ -150,6 +174,23 @@ def test_the_spec_is_compared_with_the_build(installed):
     assert checks["mpi-expected"] == ("pass" if truthful else "fail")
     if NVCC:
         assert checks["cuda-expected"] == "pass"
+
+
+def test_a_first_run_is_parallel_and_fits(spack, installed, suite, standin):
+    """The package knows nothing of GpuGuard, and its eight tests would fill the card twice."""
+    tests = "".join(f"add_test(t{i} {suite.user} 1800 4)\n" for i in range(8))
+    head = "cmake_minimum_required(VERSION 3.22)\nproject(plain NONE)\nenable_testing()\n"
+    suite.write("CMakeLists.txt", f"{head}install(FILES CMakeLists.txt DESTINATION share)\n{tests}")
+    recipe = spack.scratch / "checkout/spack/spack_repo/gpuguard/packages/plainsuite/package.py"
+    recipe.parent.mkdir()
+    recipe.write_text(PLAIN_RECIPE.format(git=commit(suite.source).as_uri(), driver=standin))
+    env = {name: value for name, value in suite.env.items() if name != "GPUGUARD_EXECUTABLE"}
+    spec = f"plainsuite {GUARD}".split()
+    spack("install", "-j8", "--test=root", "--keep-stage", "--show-log-on-error", *spec, env=env)
+    (log,) = spack.scratch.glob("stage/**/*plainsuite*/**/LastTest.log")
+    assert log.read_text().count("Test Passed.") == 8
+    use = suite.use()[0]
+    assert use.mib >= 3 * 1800 and use.refused == 0
 
 
 def test_the_stand_alone_tests_pass(spack, installed):
