@@ -20,6 +20,7 @@ add_test(NAME solver.large COMMAND solver)
 
 def examples(language):
     chosen = [b for b in BLOCKS if b.language == language and b.mark in ("", "context")]
+    chosen = [b for b in chosen if not b.name.startswith("first-day.md")]  # it has its own test
     return pytest.mark.parametrize("block", chosen, ids=lambda block: block.name)
 
 
@@ -44,7 +45,8 @@ def reader(suite, prefix):
 
 def localised(block, prefix, scratch):
     """The block after its context, with the manual's stock paths leading to scratch ones."""
-    code = f"{block.detail}\n{block.code}".replace("<gpuguard>", f"{prefix}/share/gpuguard")
+    code = f"{block.detail}\n{block.code}"
+    code = re.sub("<gpuguard>|/usr/share/gpuguard", f"{prefix}/share/gpuguard", code)
     code = re.sub(r"(?<![\w/])/opt/", f"{scratch}/opt/", code)
     if "--prefix " + f"{scratch}/opt/gpuguard" not in code:
         code = code.replace(f"{scratch}/opt/gpuguard", str(prefix))
@@ -82,6 +84,8 @@ def test_sh(reader, prefix, tmp_path, block):
     cmake = re.search(r"(\d+)\.(\d+)", run("cmake", "--version").stdout)
     if "TOP_LEVEL_INCLUDES" in code and (int(cmake[1]), int(cmake[2])) < (3, 24):
         pytest.skip("it needs CMake 3.24")
+    if "memcheck" in code and not shutil.which("valgrind"):
+        missing("valgrind")
     if "$repository" in code:
         unwanted = shutil.ignore_patterns(".*", "build", "build-*")
         reader.env["repository"] = shutil.copytree(ROOT, tmp_path / "gpuguard", ignore=unwanted)
@@ -95,10 +99,10 @@ def test_sh(reader, prefix, tmp_path, block):
         reader.configure()
         reader.build()
         reader.ctest()
-        (reader.binary / "gpuguard/companion").symlink_to(prefix / "bin")
 
     code = code.replace(" && ", "; ")  # -e overlooks a failure to the left of &&
     result = reader.tool("bash", "-e", "-o", "pipefail", "-c", code, cwd=reader.source)
     assert "No tests were found" not in result.output
     assert "Manually-specified variables were not used" not in result.output
-    assert not injects or list(reader.binary.rglob("gpuguard/summary.cmake"))
+    is_guarded = bool(list(reader.binary.rglob("gpuguard/summary.cmake")))
+    assert not injects or is_guarded == ("-UCMAKE_PROJECT_" not in code)
