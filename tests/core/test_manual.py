@@ -11,12 +11,16 @@ SOURCES = "\n".join(
     for path in sorted((ROOT / folder).rglob("*"))
     if path.suffix in (".cmake", ".cpp")
 )
+# Programs, options and the like, whose names look like ids.
+NO_FINDINGS = {"cray-mpich", "cuda-gdb", "cuda-memcheck", "gpu-bind"}
 
 
 def test_every_finding_is_listed():
     in_cmake = re.findall(r"^\s*(?:\w+\()?ID ([a-z][a-z0-9.-]+)\s", SOURCES, re.MULTILINE)
-    in_cxx = re.findall(r'[{(]\s*"((?:gpu|test|budget|setting|finding)s?-[a-z-]+)",', SOURCES)
-    ids = {name for name in in_cmake + in_cxx if not name.startswith("site-")}
+    families = "gpu|cuda|cray|mpi|openmpi|slurm|tests?|build|setting|finding"
+    in_text = re.findall(rf'"((?:{families})-[a-z-]+)"|gpuguard: ([a-z]+-[a-z-]+):', SOURCES)
+    ids = {name for name in in_cmake + [a or b for a, b in in_text] if not name.startswith("site-")}
+    ids -= NO_FINDINGS
     page = (ROOT / "docs/findings.md").read_text()
     assert len(ids) > 60
     assert {name for name in ids if f"`{name}`" not in page} == set()
@@ -74,7 +78,7 @@ def test_the_reference_and_the_help_have_every_subcommand_and_option(companion):
     assert dict(re.findall(r"(?m)^\| `gpuguard ([a-z]+) (.*?)` \|", page)) == synopses
     for name, synopsis in synopses.items():
         source = (ROOT / f"src/cli/{name}.cpp").read_text()
-        known = re.search(r"parse_options\(\w+,\s*\{(.*?)\}", source, re.DOTALL)
+        known = re.search(r'parse_options\([^"]*\{(".*?)\}', source, re.DOTALL)
         assert set(re.findall(r"--[\w-]+", synopsis)) == set(
             re.findall(r"--[\w-]+", known[1] if known else "")
         )
@@ -101,3 +105,16 @@ def test_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", target.read_text(errors="replace"), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert not anchor or anchor in anchors, (page.name, file, anchor)
+
+
+def test_the_readme_lists_every_page():
+    index = (ROOT / "README.md").read_text().split("## Manual")[1]
+    listed = re.findall(r"(?m)^\| \[.*?\]\(docs/([\w.-]+)\)", index)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+def test_the_architecture_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = set(re.findall(r"`([\w/]+/(?:\w+\.(?:cpp|hpp|py))?)`", page))
+    assert {f"{folder.name}/" for folder in ROOT.glob("src/*/") if folder.is_dir()} <= paths
+    assert [p for p in paths if not (ROOT / p).exists() and not (ROOT / "src" / p).exists()] == []
