@@ -9,7 +9,7 @@ Loads every GpuGuard command. Including it runs no check and changes nothing.
 ``gpuguard_check_mpi``, ``gpuguard_known_issue``
   Is this MPI sound? See ``GpuGuardMpi`` and ``GpuGuardKnownIssue``.
 ``gpuguard_add_test``, ``gpuguard_set_test_needs``
-  Keep parallel tests inside device memory. See ``GpuGuardTest``.
+  Let parallel tests share the GPUs safely. See ``GpuGuardTest``.
 ``gpuguard_install_tests``
   Run those tests from an installation, on another machine. See ``GpuGuardInstallTests``.
 

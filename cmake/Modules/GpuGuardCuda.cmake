@@ -27,7 +27,7 @@ Checks at configure time that the project's kernels will run.
   ``DEVICE_HEAP <size>``
     What kernels hold at once from ``malloc`` or ``new``. A test kernel tries it.
 
-  Several calls add up. ``docs/cuda.md`` lists the findings.
+  Several calls add up. ``docs/cuda.md`` describes the check, and ``docs/findings.md`` its findings.
 #]=======================================================================]
 
 include_guard(GLOBAL)

@@ -2,20 +2,22 @@
 GpuGuardInject
 --------------
 
-Guards a project with no edit to it. Name this file in one of these variables:
+Guards a project with no edit to it. Name this file, by its full path:
 
 .. code-block:: sh
 
-  cmake -B build -DCMAKE_PROJECT_TOP_LEVEL_INCLUDES=<path>/GpuGuardInject.cmake   # CMake 3.24+
-  cmake -B build -DCMAKE_PROJECT_INCLUDE=<path>/GpuGuardInject.cmake              # any release
+  cmake -B build -DCMAKE_PROJECT_INCLUDE_BEFORE=<path>/GpuGuardInject.cmake
 
-Every test is guarded. At the end of configure, the checks that apply are run:
+``CMAKE_PROJECT_TOP_LEVEL_INCLUDES`` (CMake 3.24) and ``CMAKE_PROJECT_INCLUDE`` serve too.
+
+Every test is guarded, and needs no size: it waits for GPU memory as it allocates. At the end of
+configure, the checks that apply are run:
 
 ``gpuguard_check_cuda()``
   If any directory enabled the CUDA language, or builds or finds a Kokkos with CUDA.
   A ``CMAKE_CUDA_ARCHITECTURES`` that would make enabling the language fail is explained just
   before it does. ``CMAKE_PROJECT_INCLUDE`` is read too late for CUDA named in the first
-  ``project()``; ``CMAKE_PROJECT_INCLUDE_BEFORE`` is not, and serves in any release.
+  ``project()``; the other two variables are not.
 ``gpuguard_check_mpi()``
   If any directory found MPI. In a project that uses CUDA, it counts as ``USES gpu-buffers``.
 
@@ -23,7 +25,7 @@ A check that the project calls itself is left to that call. The project's variab
 installs and exports stay as they are, and inside ``try_compile`` this file does nothing.
 
 A project that sets the same variable before ``project()`` drops this file without a word. Look
-for the ``GpuGuard`` summary at the end of configure.
+for the ``GpuGuard`` line at the end of configure. ``docs/first-day.md`` is a walk-through.
 #]=======================================================================]
 
 include_guard(GLOBAL)

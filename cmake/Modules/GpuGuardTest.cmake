@@ -2,7 +2,7 @@
 GpuGuardTest
 ------------
 
-Declares what tests need, so that a plain ``ctest -j`` stays inside device memory.
+Guards tests, so that under ``ctest -j`` they share the GPUs and keep their serial verdicts.
 
 .. command:: gpuguard_add_test
 
@@ -24,14 +24,14 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   build, before or after this call. Declarations combine need by need: ``TESTS`` wins over
   ``gpuguard_add_test``, which wins over ``MATCHING``; among equals, the later one wins.
 
-``<needs>`` are:
+Every need is optional; with none, a test is only guarded. ``<needs>`` are:
 
 ``RANKS <n>``
   Processes, each with its own CUDA context. Default: what the command's MPI launcher starts.
 ``GPU_MEMORY <size>``
-  What one rank allocates on each device that it uses: ``512MiB``, ``1.5G``. A percentage is the
-  whole test's share of each device, contexts included. Without it, the test starts with
-  an empty claim, which grows as it allocates, and is measured.
+  What one rank allocates on each device that it uses: ``512MiB``, ``1.5G``. A percentage is that
+  part of each device for the whole test, contexts included. The test's claim starts at this size;
+  without it, at its budget or estimate, or empty. Either way it grows as the test allocates.
 ``POOL``
   Beside ``GPU_MEMORY``, for a test that sizes itself by the card, as AMReX, JAX and RMM do. It is
   shown a card of that size for each rank, total and free, and is refused more.
@@ -52,7 +52,7 @@ Declares what tests need, so that a plain ``ctest -j`` stays inside device memor
   its size is unknown, it runs alone.
 
 Every test that is declared, budgeted, measured or linked to use a GPU has the label ``gpu``, for
-``ctest -L '^gpu$'`` and ``-LE``.
+``ctest -L '^gpu$'`` and ``-LE``. ``docs/tests.md`` has examples.
 #]=======================================================================]
 
 include_guard(GLOBAL)
