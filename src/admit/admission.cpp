@@ -76,6 +76,7 @@ Reply Admission::ask(const std::vector<Wish>& wishes) {
 void Admission::note_neighbours() {
   for (Position i = 0; i < machine_.devices.size(); ++i) {
     if (!claimant_.neighbours(i).empty()) usage_.note_company(i);
+    may_have_had_company_ |= claimant_.may_have_company(i);
   }
 }
 
@@ -106,7 +107,8 @@ Mib Admission::context() const {
   const bool is_sized = terms_.expected > 0 && !has_outgrown_;
   if (first_context_ == 0)
     return is_sized ? std::min(usual, terms_.expected / terms_.ranks) : usual;
-  return is_sized ? first_context_ : std::clamp(usual, first_context_, first_context_ * 13 / 10);
+  return is_sized || is_tight_ ? first_context_
+                               : std::clamp(usual, first_context_, first_context_ * 13 / 10);
 }
 
 Mib Admission::need(Position position, const std::vector<Process*>& requests) const {
@@ -193,6 +195,7 @@ bool Admission::answer_at_once(Process& process) {
 }
 
 void Admission::answer_free_memory(Process& process) {
+  has_read_memory_ = true;
   const Position position = position_of(process);
   if (terms_.shown_total > 0) {
     const Mib held = claimant_.claim().alone ? 0 : claimant_.held(position);
@@ -214,10 +217,10 @@ void Admission::note_shortage(const Process& process) {
   shortage.position = process.device < 0 ? terms_.start[0].choices[0] : position_of(process);
   shortage.size = to_mib(process.bytes);
   // A neighbour that was there at the last look may have ended since the driver's answer.
-  bool has_neighbours = !claimant_.neighbours(shortage.position).empty();
+  bool has_neighbours = claimant_.may_have_company(shortage.position);
   usage_.sample();
   const Mib capacity = claimant_.capacity_and_use(shortage.position, need(shortage.position)).first;
-  has_neighbours |= !claimant_.neighbours(shortage.position).empty();
+  has_neighbours |= claimant_.may_have_company(shortage.position);
   shortage.is_due_to_tests =
       has_neighbours && least(shortage.position) + (process.bytes >> 20) <= capacity;
   events_.on_shortage(shortage);
@@ -280,6 +283,8 @@ void Admission::grow(std::vector<Process*> requests) {
   }
 
   held_back_ = all;
+  // Before it gives way, it does without the margin on its contexts.
+  if (reply.must_give_way && !std::exchange(is_tight_, true)) held_back_.clear();
   if (!claim.alone) shrink();
   if (!reply.must_give_way) victim_since_.reset();
   if (reply.must_give_way && !victim_since_) victim_since_ = monotonic_seconds();

@@ -71,6 +71,9 @@ class Admission {
   bool must_stop() const { return must_stop_; }
   // It got the driver's refusal for want of a test that could be stopped.
   bool was_let_fail() const { return was_let_fail_; }
+  // Also of a test that was never seen on the GPU.
+  bool may_have_had_company() const { return may_have_had_company_; }
+  bool has_read_memory() const { return has_read_memory_; }
   bool has_outgrown() const { return has_outgrown_; }
   // The most that `terms.limit` turned down.
   Mib over_limit() const { return over_limit_; }
@@ -120,6 +123,9 @@ class Admission {
   bool must_stop_ = false;
   bool was_let_fail_ = false;
   bool has_outgrown_ = false;
+  bool has_read_memory_ = false;
+  bool is_tight_ = false;
+  bool may_have_had_company_ = false;
   Mib over_limit_ = 0;
 };
 

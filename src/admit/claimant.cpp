@@ -310,6 +310,13 @@ std::vector<Claim> Claimant::neighbours(Position position) const {
   return found;
 }
 
+bool Claimant::may_have_company(Position position) const {
+  return std::any_of(others_.begin(), others_.end(), [&](const Claim& other) {
+    return other.has_started &&
+           (other.part_on(machine_.devices[position].id) || !other.holds_memory());
+  });
+}
+
 bool Claimant::is_only_claim() {
   if (!ledger_ || ledger_->stamp() != stamp_) transact({}, [] {});
   return others_.empty();

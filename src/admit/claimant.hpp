@@ -61,6 +61,8 @@ class Claimant {
   Mib held(Position position) const;
   // As of the last call: the other claims that hold some of the device.
   std::vector<Claim> neighbours(Position position) const;
+  // As of the last call: whether another test may be on the device, seen there yet or not.
+  bool may_have_company(Position position) const;
   // Whether the ledger has no other claim now, not even an empty one.
   bool is_only_claim();
   // What the test could have of the device with no other test there, and what of that it holds.

@@ -24,6 +24,11 @@ bool GpuUse::has_had_company() const {
   return false;
 }
 
+bool GpuUse::was_moved() const {
+  return job_.placement.binding == Placement::Binding::rotate &&
+         !are_alike(run_.devices[given_[0]], run_.devices[job_.placement.home]);
+}
+
 bool GpuUse::is_mps_culprit() const {
   const std::vector<std::int64_t> own = admission_.usage().processes();
   if (mps_faults_.empty()) return counter_.block() && counter_.block()->fault != 0;
@@ -36,10 +41,10 @@ std::optional<Evidence> GpuUse::evidence() const {
     return Evidence{false, "every test on its GPU was waiting for more memory, and it gave way"};
   if (was_starved_by_tests_)
     return Evidence{false, "the driver refused it memory while other tests held some"};
-  const bool was_moved = job_.placement.binding == Placement::Binding::rotate &&
-                         !are_alike(run_.devices[given_[0]], run_.devices[job_.placement.home]);
-  if (was_moved && (admission_.has_outgrown() || shortage_))
+  if (was_moved() && (admission_.has_outgrown() || shortage_))
     return Evidence{false, "it outgrew the size by which it was given another kind of GPU"};
+  if (was_moved() && counter_.block() && counter_.block()->is_pool && demands_[0].pool == 0)
+    return Evidence{false, "it sized itself by another kind of GPU than the first"};
   if (!mps_.is_private()) return std::nullopt;
   if (const int error = counter_.block() ? counter_.block()->mps_error.load() : 0)
     return mps_evidence("the driver gave it error " + std::to_string(error));
@@ -56,22 +61,25 @@ std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& cl
   if (mps_.is_private()) {
     // The server's log may lag, and a test may have failed before it could be seen.
     if (counter_.block() && counter_.block()->fault != 0) return mps_evidence("it had a GPU fault");
-    if (!mps_faults_.empty() && !has_passed && !counter_.block())
+    if (!mps_faults_.empty() && !has_passed && is_unseen &&
+        (job_.is_gpu_test || !counter_.block() || is_mps_culprit()))
       return mps_evidence("another client had a GPU fault");
     if (is_unseen && clues.has(Clue::mps_refusal))
       return mps_evidence("it printed an error that only MPS gives");
   }
 
+  if (was_moved() && !has_passed && admission_.has_read_memory())
+    return Evidence{false, "it read the size of another kind of GPU than the first, and failed"};
   const bool has_printed = clues.has(Clue::gpu_memory) ||
                            (clues.mentions_full_gpu && (job_.is_gpu_test || has_used_gpu())) ||
                            (clues.has(Clue::some_memory) && has_used_gpu());
   if (!is_unseen || (!has_printed && (has_passed || !has_used_gpu()))) return std::nullopt;
   if (run_.devices[given_[0]].source == Source::described) return std::nullopt;
   admission_.sample();
-  if (!has_had_company()) return std::nullopt;
-  if (has_printed) {
+  if (has_printed && admission_.may_have_had_company()) {
     return Evidence{false, "it printed an out-of-memory error while other tests were on its GPU"};
   }
+  if (has_passed || !has_had_company()) return std::nullopt;
   const CardState card = history_.worst(fullest(), proven_peak());
   if (!card.free || *card.free > std::max(card.context, card.total / 10)) return std::nullopt;
   return Evidence{false, "it failed on a full GPU that it shared with other tests"};

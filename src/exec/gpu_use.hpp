@@ -66,6 +66,7 @@ class GpuUse {
   Mib proven_peak() const;
   bool has_had_company() const;
   bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
+  bool was_moved() const;
   bool is_mps_culprit() const;
 
   const Job& job_;

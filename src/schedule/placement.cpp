@@ -160,8 +160,11 @@ void Placer::keep_those_that_may_lead(const Workload& test, Placement& placement
   placement.home = *fitting;
   candidates = those_of(candidates, [&](Position i) {
     const Demand there = demand(test, 0, i);
-    const bool is_said_to_fit = test.needs.memory && !there.too_small;
-    return are_alike(devices_[i], devices_[placement.home]) || is_said_to_fit || there.is_measured;
+    const Measurement* measured = test.measurement_on(devices_[placement.home]);
+    const bool is_known_to_suit = ((test.needs.memory && !there.too_small) || there.is_measured) &&
+                                  !(measured && measured->pool);
+    return are_alike(devices_[i], devices_[placement.home]) ||
+           (is_known_to_suit && test.recourse.may_rerun);
   });
 }
 

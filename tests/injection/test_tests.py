@@ -70,6 +70,7 @@ def test_cpu_tests_are_told_from_those_that_may_use_a_gpu(suite):
         name for name in tests if name.startswith("gpu_")
     }
     assert (tests["cpu_launched"]["PROCESSORS"], tests["gpu_launched"]["PROCESSORS"]) == (4, 3)
+    del suite.env["GPUGUARD_COUNT_ALLOCATIONS"]
     suite.ctest()
     assert not any("RESOURCE_GROUPS" in test for test in suite.properties().values())
 

@@ -51,7 +51,7 @@ void Watchdog::note_writes() {
 Hang Watchdog::examine(double recent) {
   Hang hang;
   const double start = monotonic_seconds();
-  hang.processes = survey_processes(std::clamp(recent / 2, 0.1, 0.4), pause_);
+  hang.processes = survey_processes(std::clamp(2 * recent, 0.1, 0.4), pause_);
   note_writes();
   hang.has_unseen_ranks =
       std::any_of(hang.processes.begin(), hang.processes.end(), [](const Activity& process) {

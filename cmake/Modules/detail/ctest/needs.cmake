@@ -12,7 +12,14 @@ macro(_gpuguard_parse_test_arguments count one_value multi_value)
 endmacro()
 
 function(_gpuguard_scan_test_arguments)
-  set(options EXCLUSIVE NO_GPU NO_MPS NO_RERUN POOL)
+  set(
+    options
+    EXCLUSIVE
+    NO_GPU
+    NO_MPS
+    NO_RERUN
+    POOL
+  )
   set(keywords ${options} ${_gpuguard_one_value} ${_gpuguard_multi_value} REQUIRES)
   set(results ${keywords} UNPARSED_ARGUMENTS KEYWORDS_MISSING_VALUES)
   foreach(result IN LISTS results)
