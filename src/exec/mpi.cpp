@@ -49,9 +49,10 @@ void prepare_mpi_launcher(const Command& command, const Run& run) {
     return std::any_of(parts.begin(), parts.end(),
                        [&](const char* part) { return contains(settings, part); });
   };
-  // Open MPI 4 and 5 each ignore the other's names. MPICH's launcher binds only when asked to.
-  if (!mentions({"-bind-to", "-bind_to", "binding_policy", ":pe=", "pe-list", "cpu-set", "cpu-list",
-                 "cpu_list", "cpus-per-", "rankfile", " -rf "})) {
+  // Open MPI 4 and 5 each ignore the other's names, and later releases of 5's launcher also take
+  // "bindto". MPICH's launcher binds only when asked to.
+  if (!mentions({"-bind-to", "bind_to", "bindto", "binding_policy", ":pe=", "pe-list", "cpu-set",
+                 "cpu-list", "cpu_list", "cpus-per-", "rankfile", " -rf "})) {
     set_default("OMPI_MCA_hwloc_base_binding_policy", "none");
     set_default("PRTE_MCA_hwloc_default_binding_policy", "none");
   }

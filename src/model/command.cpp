@@ -118,21 +118,59 @@ std::optional<int> launched_ranks(const Strings& command) {
   return static_cast<int>(std::min<std::int64_t>(most, 1 << 20));
 }
 
+// How many values follow an option of mpiexec, given without its dashes; nothing if it is not
+// known.
+std::optional<size_t> values_of(const std::string& option) {
+  if (is_one_of(option, {"mca", "gmca", "prtemca", "pmixmca", "env", "genv"})) return 2;
+  if (is_one_of(option, {"n", "np", "c", "N", "ppn", "npernode", "x", "map-by", "bind-to",
+                         "rank-by", "timeout", "launcher"}))
+    return 1;
+  if (contains(option, "=") ||
+      is_one_of(option, {"oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "tag-output",
+                         "report-bindings", "q", "quiet", "l", "prepend-rank", "genvall"}))
+    return 0;
+  return std::nullopt;
+}
+
+std::string without_dashes(const std::string& option) {
+  return option.substr(starts_with(option, "--") ? 2 : 1);
+}
+
+// Whether the mpiexec at `i` is told of hosts. What follows a program is its own, up to a ":".
+bool names_hosts(const Strings& command, size_t i) {
+  for (++i; i < command.size(); ++i) {
+    if (!starts_with(command[i], "-")) {
+      while (i < command.size() && command[i] != ":") ++i;
+      continue;
+    }
+    const std::string option = without_dashes(command[i]);
+    const std::string name = option.substr(0, option.find('='));
+    const std::string next = i + 1 < command.size() ? command[i + 1] : "";
+    const std::string value = lower(name == option ? next : option.substr(name.size() + 1));
+    if (is_one_of(name, {"H", "host", "hosts", "hostlist", "f", "hostfile", "default-hostfile",
+                         "machinefile", "rankfile", "rf"}) ||
+        (name == "map-by" && starts_with(value, "rankfile")) ||
+        (ends_with(name, "mca") && (ends_with(value, "_hostfile") || contains(value, "rankfile"))))
+      return true;
+    // An option that is not known may have a value, but that is no program.
+    const bool is_program = is_file(next) && access(next.c_str(), X_OK) == 0;
+    i += values_of(option).value_or(!starts_with(next, "-") && !is_program);
+  }
+  return false;
+}
+
 bool starts_on_other_hosts(const Strings& command) {
   bool has_hosts = to_integer(environment("SLURM_JOB_NUM_NODES").value_or("")) > 1;
-  for (const char* name : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
+  for (const char* name : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE", "HYDRA_HOST_FILE",
+                           "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}) {
     has_hosts |= environment(name).has_value();
   }
-  bool launches = false;
   for (size_t i = 0; i < command.size(); ++i) {
     const Launcher launcher = launcher_at(command, i);
-    if (launcher != Launcher::none && launcher != Launcher::mpiexec) return true;
-    launches |= launcher == Launcher::mpiexec;
-    const Strings option = words(command[i], "-=");
-    has_hosts |= launches && starts_with(command[i], "-") && !option.empty() &&
-                 is_one_of(option[0], {"H", "host", "hosts", "hostfile", "machinefile"});
+    if (launcher == Launcher::none) continue;
+    if (launcher != Launcher::mpiexec || has_hosts || names_hosts(command, i)) return true;
   }
-  return launches && has_hosts;
+  return false;
 }
 
 bool names_cuda_tool(const Strings& command) {
@@ -163,18 +201,9 @@ std::optional<size_t> launched_program(const Strings& command) {
   while (i < command.size() && launcher_at(command, i) != Launcher::mpiexec) ++i;
   for (++i; i < command.size(); ++i) {
     if (!starts_with(command[i], "-")) return i;
-    const std::string option = command[i].substr(starts_with(command[i], "--") ? 2 : 1);
-    if (is_one_of(option, {"mca", "gmca", "prtemca", "pmixmca", "env", "genv"})) {
-      i += 2;
-    } else if (is_one_of(option, {"n", "np", "c", "N", "ppn", "npernode", "x", "map-by", "bind-to",
-                                  "rank-by", "timeout", "launcher"})) {
-      i += 1;
-    } else if (!contains(option, "=") &&
-               !is_one_of(option,
-                          {"oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "tag-output",
-                           "report-bindings", "q", "quiet", "l", "prepend-rank", "genvall"})) {
-      break;
-    }
+    const std::optional<size_t> values = values_of(without_dashes(command[i]));
+    if (!values) break;
+    i += *values;
   }
   return std::nullopt;
 }

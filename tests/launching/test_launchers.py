@@ -29,7 +29,7 @@ def test_ranks_are_not_bound_unless_the_user_asks(suite, mpi):
     assert launch(suite, mpi, cores, bound) == ["1"]
     if mpi != "mpich":
         names = ["OMPI_MCA_hwloc_base_binding_policy", "PRTE_MCA_hwloc_default_binding_policy"]
-        for name in names:
+        for name in [*names, *(["PRTE_MCA_bindto"] if mpi == "openmpi-5" else [])]:
             shown = "echo " + "".join(f"${each}" for each in names)
             assert "none" not in launch(suite, mpi, shown, "RANKS 1 NO_GPU", **{name: "core"})[0]
 

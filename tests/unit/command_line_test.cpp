@@ -46,6 +46,19 @@ TEST(LaunchedProgram, IsFoundOnlyWhereItIsCertain) {
   }
 }
 
+TEST(Hosts, AreNamedByTheLaunchersOptionsAlone) {
+  for (const char* options :
+       {"-f h", "-hostlist a,b", "-n 2 --rankfile r", "-rf r", "--default-hostfile h", "-H a",
+        "--hostfile=h", "--map-by rankfile:file=r", "--mca orte_default_hostfile h",
+        "--new value -genv A b -f h", "--new -hosts a", "-n 1 app -v : -host b"})
+    EXPECT_TRUE(Command(words(std::string("mpiexec ") + options + " app")).may_leave_host)
+        << options;
+  for (const char* command : {"mpiexec -n 2 app -f input", "mpiexec --oversubscribe app --host a",
+                              "make -f x mpiexec app", "mpiexec --new /bin/sh -f script",
+                              "mpiexec --new value app -hostlist a"})
+    EXPECT_FALSE(Command(words(command)).may_leave_host) << command;
+}
+
 TEST(Ranks, InAShellStringAreThoseOfItsLargestStep) {
   EXPECT_EQ(Command({"sh", "-c", "mpirun -n 2 ./a && mpirun -n 6 ./b"}).ranks, 6);
 }
