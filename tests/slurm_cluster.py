@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ from harness import missing, run
 
 CLUSTER = Path(__file__).parent / "slurm/cluster"
 JOB = "salloc --quiet -N2 -n16"
+# `await <command>` waits for it to succeed. `hold <MiB>` takes that much until the script ends.
+SHELL_FUNCTIONS = """
+await() { for _ in $(seq 400); do "$@" 2>/dev/null && return; sleep 0.1; done; exit 1; }
+holds() { [ $(od -An -td8 $STANDIN_DIR/held-*-$1) -ge $(($2 << 20)) ]; }
+hold() { $user $1 100 >/dev/null 2>&1 & trap "kill $!" EXIT; await holds $! $1; }
+"""
 
 
 class Cluster:
@@ -34,6 +41,21 @@ class Cluster:
         needs = f"GPU_MEMORY {mib}MiB" if needs is None else needs
         command = f"{self.suite.user} {mib} {seconds}"
         return f"gpuguard_add_test(NAME {name} COMMAND {command} RANKS {ranks} {needs})\n"
+
+    def script(self, name, text, needs=""):
+        """A test with a rank on each node, which runs shell code after SHELL_FUNCTIONS."""
+        head = f"user={self.suite.user}\n{SHELL_FUNCTIONS}"
+        path = self.suite.write(f"{name}.sh", head + textwrap.dedent(text))
+        return f"gpuguard_add_test(NAME {name} COMMAND sh {path} RANKS 2 {needs})\n"
+
+    def meeting(self, name, group, count=2, needs=""):
+        """A test that passes only if `count` of its group have held memory at once on each node."""
+        text = f"""
+            hold 1000; touch $STANDIN_DIR/{group}.{name}
+            are_met() {{ [ $(ls $STANDIN_DIR/{group}.* | wc -l) = {count} ]; }}
+            await are_met
+        """
+        return self.script(name, text, needs)
 
     def prepare(self, body):
         self.suite.prepare(body, f"-DMPIEXEC_EXECUTABLE={shutil.which('srun')}")

@@ -286,8 +286,9 @@ void Admission::grow(std::vector<Process*> requests) {
   // Before it gives way, it does without the margin on its contexts.
   if (reply.must_give_way && !std::exchange(is_tight_, true)) held_back_.clear();
   if (!claim.alone) shrink();
-  if (!reply.must_give_way) victim_since_.reset();
-  if (reply.must_give_way && !victim_since_) victim_since_ = monotonic_seconds();
+  const bool is_victim = reply.must_give_way || gives_way_;
+  if (!is_victim) victim_since_.reset();
+  if (is_victim && !victim_since_) victim_since_ = monotonic_seconds();
   const bool is_deadlock =
       victim_since_ && monotonic_seconds() > *victim_since_ + patience_with_deadlock;
   const double patience = least(position, &first) <= terms_.known
@@ -324,6 +325,7 @@ void Admission::serve() {
       if (!std::exchange(has_sampled, true)) sample();
       if (!std::exchange(has_seen_context_, true)) learn_context();
       set_allowances();
+      if (request == Request::leaving) events_.on_leaving();
     } else if (request == Request::refused) {
       note_shortage(*process);
     } else if (request == Request::free_memory && names_device) {

@@ -45,6 +45,7 @@ class Admission {
   struct Events {
     std::function<void(const Shortage&)> on_shortage = [](const Shortage&) {};
     std::function<void()> on_growth = [] {};
+    std::function<void()> on_leaving = [] {};
   };
 
   // `ancestor` is in `terms.claim.pid`.
@@ -58,6 +59,8 @@ class Admission {
   void sample();
   // Refuses what is being held back, so that a test that has been told to end can do so.
   void turn_down_requests();
+  // Whether it is the one to end a deadlock that runs through other hosts, which no ledger shows.
+  void set_giving_way(bool gives_way) { gives_way_ = gives_way; }
   // Ends the claim, or leaves it to the processes that outlive the test.
   void release(const std::vector<int>& survivors);
 
@@ -120,6 +123,7 @@ class Admission {
   double doubtful_until_ = 0;
   Mib first_context_ = 0;
   bool has_seen_context_ = false;
+  bool gives_way_ = false;
   bool must_stop_ = false;
   bool was_let_fail_ = false;
   bool has_outgrown_ = false;

@@ -15,7 +15,7 @@ constexpr int claim_format = 1;
 enum ClaimState { state_waiting, state_out_of_the_way, state_holding };
 constexpr const char* claim_defaults =
     "number=0,state=0,alone=0,clients=0,used=0,test=,pid=0,stop=0,cores=0,run=,sized=1,growths=0,"
-    "first=0,last=0,tree=,reason=,since=0,left=,contexts=";
+    "first=0,last=0,tree=,reason=,since=0,left=,contexts=,elsewhere=0,precedence=0";
 
 std::int64_t within_reason(std::int64_t value) {
   if (value > std::int64_t{1} << 31) throw Error("a figure is absurd");
@@ -70,6 +70,8 @@ Claim current_claim(Record record) {
   claim.clients = small_number(record, "clients") & 0xffff;
   claim.cores = small_number(record, "cores") & 0xffff;
   claim.run = record.text("run");
+  claim.elsewhere = static_cast<Claim::Elsewhere>(std::min(small_number(record, "elsewhere"), 2));
+  claim.precedence = record.integer("precedence");
   claim.is_sized = record.flag("sized");
   claim.growths = small_number(record, "growths");
   claim.first_held = record.seconds("first");
@@ -110,6 +112,7 @@ std::string claim_text(const Claim& claim) {
   record.set("started", claim.has_started).set("alone", claim.alone).set("stuck", claim.is_stuck);
   record.set("stop", claim.may_stop).set("clients", claim.clients).set("cores", claim.cores);
   record.set("run", claim.run).set("sized", claim.is_sized).set("growths", claim.growths);
+  record.set("elsewhere", static_cast<int>(claim.elsewhere)).set("precedence", claim.precedence);
   record.set_seconds("first", claim.first_held).set_seconds("last", claim.last_grown);
   record.set("test", claim.test.substr(0, 200)).set("tree", claim.tree.substr(0, 400));
   record.set("reason", claim.reason.substr(0, 400)).set_seconds("since", claim.since);

@@ -59,7 +59,8 @@ class Claimant {
   // Changes to it are posted with the next call.
   Claim& claim() { return claim_; }
   Mib held(Position position) const;
-  // As of the last call: the other claims that hold some of the device.
+  // As of the last call: the other claims, and those that hold some of the device.
+  const std::vector<Claim>& others() const { return others_; }
   std::vector<Claim> neighbours(Position position) const;
   // As of the last call: whether another test may be on the device, seen there yet or not.
   bool may_have_company(Position position) const;

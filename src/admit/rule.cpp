@@ -161,9 +161,10 @@ const Claim* choose_victim(const std::vector<Claim>& claims,
   const auto rank = [&](const Claim* claim) {
     std::vector<const Claim*> rest = blocked;
     rest.erase(std::find(rest.begin(), rest.end(), claim));
-    return std::tuple(claim->may_stop, first_that_fits(rest) != rest.end(), claim->number);
+    return std::tuple(claim->may_stop, first_that_fits(rest) != rest.end(), claim->precedence,
+                      claim->number);
   };
-  std::vector<std::tuple<bool, bool, std::int64_t>> ranks(blocked.size());
+  std::vector<std::tuple<bool, bool, std::int64_t, std::int64_t>> ranks(blocked.size());
   std::transform(blocked.begin(), blocked.end(), ranks.begin(), rank);
   return ranks.empty() ? nullptr
                        : blocked[std::max_element(ranks.begin(), ranks.end()) - ranks.begin()];

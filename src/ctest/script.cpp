@@ -41,7 +41,8 @@ Job job_of(const Test& test, Placement placement) {
   job.needs.rerun &= !is_fixture(test);
   job.placement = std::move(placement);
   job.step = test.step;
-  job.may_rerun = test.recourse.may_rerun && !job.placement.visible.empty();
+  job.may_rerun = test.recourse.may_rerun &&
+                  (!job.placement.visible.empty() || (test.step && test.step->claims_on_nodes));
   job.is_gpu_test = test.is_gpu_test;
   job.leaves_servers = test.has("FIXTURES_SETUP");
   return job;

@@ -33,22 +33,34 @@ JobShape shape_of(const Allocation& allocation) {
   return job;
 }
 
-// Steps that overlap are all given a node's first GPUs. So they overlap only where there is no
-// other to give; elsewhere each takes just what it asks for, and Slurm spreads them.
+std::string srun_option(const Srun& srun, const char* name) {
+  return srun.options.count(name) ? srun.options.at(name) : "";
+}
+
+// A job's own --gpus and --gpus-per-node reach srun as variables, and are not about this step.
+bool names_gpus(const Srun& srun) {
+  return !(srun_option(srun, "gpus") + srun_option(srun, "gpus-per-node")).empty() ||
+         contains(srun_option(srun, "tres-per-task"), "gpu") ||
+         srun.has({"gres", "gpus-per-task", "gpus-per-socket", "ntasks-per-gpu", "gpu-bind"});
+}
+
+// Steps that overlap are all given a node's first GPUs. So one that asks for only some of them
+// takes just those, and Slurm spreads it. One that has them all is spread by its nodes' keepers.
 std::string choose_sharing(const Needs& needs, const Srun& srun, const JobShape& job) {
   if (!job.is_job || srun.has({"overlap", "exact", "exclusive", "whole", "oversubscribe"}))
     return "";
   // The step that ctest itself runs in, unlike a batch script, holds what it was given.
   const auto own_step = to_integer(environment("SLURM_STEP_ID").value_or(""));
   const bool is_in_step = own_step && *own_step < 0xfffffff0;
-  return needs.gpu && job.most > 1 && !is_in_step ? "SLURM_EXACT" : "SLURM_OVERLAP";
+  const bool takes_some = needs.has_gpu_count || names_gpus(srun);
+  return needs.gpu && takes_some && job.most > 1 && !is_in_step ? "SLURM_EXACT" : "SLURM_OVERLAP";
 }
 
 // srun reads options from variables too, and a test may set those for itself.
 void add_own_variables(const Test& test, Srun& srun) {
   for (const char* name :
        {"GRES", "GPUS", "GPUS_PER_NODE", "GPUS_PER_TASK", "GPUS_PER_SOCKET", "NTASKS_PER_GPU",
-        "GPU_BIND", "TRES_PER_TASK", "OVERLAP", "EXACT", "EXCLUSIVE", "WHOLE"}) {
+        "GPU_BIND", "TRES_PER_TASK", "OVERLAP", "EXACT", "EXCLUSIVE", "WHOLE", "MEM_PER_NODE"}) {
     std::string option = lower(name);
     std::replace(option.begin(), option.end(), '_', '-');
     if (const auto value = test.own_environment(std::string("SLURM_") + name))
@@ -58,19 +70,12 @@ void add_own_variables(const Test& test, Srun& srun) {
 
 void request_gpus(const Srun& srun, const JobShape& job, Test& test, StepRequest& request) {
   const Needs& needs = test.needs;
-  const auto given = [&](const char* name) {
-    return srun.options.count(name) ? srun.options.at(name) : "";
-  };
-  // A job's own --gpus and --gpus-per-node reach srun as variables, and are not about this step.
-  const bool is_users =
-      !(given("gpus") + given("gpus-per-node")).empty() ||
-      contains(given("tres-per-task"), "gpu") ||
-      srun.has({"gres", "gpus-per-task", "gpus-per-socket", "ntasks-per-gpu", "gpu-bind"});
-  if (!job.manages_gpus || is_users) return;
+  if (!job.manages_gpus || names_gpus(srun)) return;
   // A step that asks for nothing has all of the job's GPUs, as it would unguarded.
   if (job.is_job && !needs.declared) return;
   // Unless it is told otherwise, srun spreads the ranks over all nodes of the job.
-  const auto stated = to_integer(given("nodes").substr(0, given("nodes").find('-')));
+  const std::string range = srun_option(srun, "nodes");
+  const auto stated = to_integer(range.substr(0, range.find('-')));
   const auto nodes =
       static_cast<int>(std::clamp<std::int64_t>(stated.value_or(job.nodes), 1, needs.ranks));
   const int each = (needs.gpus + nodes - 1) / nodes;
@@ -81,6 +86,9 @@ void request_gpus(const Srun& srun, const JobShape& job, Test& test, StepRequest
                 "needs " + count_of(needs.gpus, "GPU") + " on " + count_of(nodes, "node") +
                     ", and its Slurm job has " +
                     (job.most == 0 ? "none" : "at most " + std::to_string(job.most) + " on each")};
+  } else if (job.is_job && !needs.has_gpu_count) {
+    // It has them all too. Saying so lets it run on fewer nodes than a job's --gpus would take.
+    if (job.is_known && job.fewest == job.most) request.gpus_per_node = job.most;
   } else if (!is_short && each <= job.fewest) {
     request.gpus_per_node = each;
   }
@@ -113,6 +121,10 @@ void plan_steps(TestList& list, const Invocation& invocation, const Run& run, No
         request.sharing = choose_sharing(needs, *srun, *job);
       if (needs.gpu) request_gpus(*srun, *job, test, request);
       request.claims_on_nodes = needs.gpu;
+      request.hides_memory = job->is_job && invocation.jobs > 1 && srun->program &&
+                             srun->options.count("mem") + srun->options.count("mem-per-node") == 0;
+      request.may_rotate =
+          !needs.has_gpu_count && !test.own_mask && !test.has_own_order && !test.is_steered;
     }
     test.step = request;
     needs.gpu = false;

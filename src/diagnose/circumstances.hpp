@@ -21,6 +21,18 @@ struct CardState {
   Mib own = 0;              // held by the test, contexts included
   Mib context = 0;          // what one more process would need
   Strings neighbours;       // "test fft3d (2400 MiB)", "python (pid 12, 300 MiB)"
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("label", label);
+    visit("architecture", architecture);
+    visit("is_exclusive", is_exclusive);
+    visit("total", total);
+    visit("free", free);
+    visit("own", own);
+    visit("context", context);
+    visit("neighbours", neighbours);
+  }
 };
 
 // What the driver answered the test's processes, whether or not they looked.
@@ -35,6 +47,20 @@ struct DriverAnswers {
   int mps_error = 0;             // the first of 805 to 811, which only MPS gives
   bool is_unavailable = false;   // error 46
   Mib heap = 0;                  // the device heap that it asked for; 0 if it kept the default
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("out_of_memory", out_of_memory);
+    visit("refused", refused);
+    visit("is_pool", is_pool);
+    visit("enforced_budget", enforced_budget);
+    visit("is_limit_a_pool", is_limit_a_pool);
+    visit("load_error", load_error);
+    visit("fault", fault);
+    visit("mps_error", mps_error);
+    visit("is_unavailable", is_unavailable);
+    visit("heap", heap);
+  }
 };
 
 // GPU code of the test that its GPU cannot load.

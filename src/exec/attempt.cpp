@@ -33,7 +33,7 @@ class Attempt {
     prepare_mpi_launcher(assignment.command, run_);
     if (!job_.placement.visible.empty())
       gpu_ = std::make_unique<GpuUse>(job_, assignment.command, run_, monitor, conditions);
-    if (job_.step) step_ = std::make_unique<Step>(job_, run_);
+    if (job_.step) step_ = std::make_unique<Step>(job_, assignment.command, run_, conditions);
   }
 
   Outcome operator()() {
@@ -64,22 +64,23 @@ class Attempt {
   }
 
   void follow_wait() {
-    Admission& admission = gpu_->admission();
-    if (!admission.is_waiting()) {
+    const NodeReport* node = step_ ? step_->waiting_node() : nullptr;
+    if (!node && !(gpu_ && gpu_->admission().is_waiting())) {
       if (std::exchange(waiting_since_, std::nullopt)) note_event(run_, event("wait-end"));
       return;
     }
+    const std::string reason =
+        node ? "on node " + node->name + ", " + node->wait_reason : gpu_->admission().wait_reason();
     if (!waiting_since_) {
       waiting_since_ = monotonic_seconds();
-      note_event(run_, event("wait").set("reason", admission.wait_reason()));
+      note_event(run_, event("wait").set("reason", reason));
     }
     const double seconds = monotonic_seconds() - *waiting_since_;
-    observer_.hear_of_wait(seconds, admission.wait_reason());
-    if (!admission.has_waited_too_long()) return;
+    observer_.hear_of_wait(seconds, reason);
+    if (!(node ? node->has_waited_too_long : gpu_->admission().has_waited_too_long())) return;
     note_event(run_, event("wait-end"));
-    refuse({"gpu-busy", std::string(child_ ? "the test was ended" : "the test never started") +
-                            ": after " + fixed(seconds, 1) + " s of waiting, " +
-                            admission.wait_reason()});
+    refuse({"gpu-busy", std::string(watchdog_ ? "the test was ended" : "the test never started") +
+                            ": after " + fixed(seconds, 1) + " s of waiting, " + reason});
   }
 
   bool await_room() {
@@ -97,7 +98,7 @@ class Attempt {
     const Needs& needs = job_.needs;
     const bool deals_ranks = job_.placement.binding == Placement::Binding::narrow &&
                              needs.gpus > 1 && needs.ranks >= needs.gpus;
-    Strings words = step_  ? step_->command_for(command)
+    Strings words = step_  ? step_->command()
                     : gpu_ ? with_rank_step(command, run_, deals_ranks)
                            : command.words;
     words.insert(words.begin(), assignment_.wrapper.begin(), assignment_.wrapper.end());
@@ -110,7 +111,7 @@ class Attempt {
   bool await_step() {
     if (!step_) return true;
     const double start = monotonic_seconds();
-    while (!child_->status() && step_->is_waiting()) {
+    while (!child_->status() && step_->is_starting() && outcome_.ending != Ending::refused) {
       watch_for(std::clamp(step_waited_ / 10, 0.01, 0.1));
       step_waited_ = monotonic_seconds() - start;
       observer_.hear_of_wait(step_waited_,
@@ -119,12 +120,14 @@ class Attempt {
         step_->give_up("the test never started: it waited " + fixed(step_waited_, 1) +
                        " s for Slurm, or for memory on its nodes");
     }
-    const std::optional<Refusal> refusal = step_->refusal();
-    if (!refusal) return true;
-    Step::cancel();
-    step_->finish(false);
-    refuse(*refusal);
-    return false;
+    if (const std::optional<Refusal> refusal = step_->refusal()) refuse(*refusal);
+    if (outcome_.ending == Ending::refused) {
+      Step::cancel();
+      return false;
+    }
+    step_->attend(true);
+    waiting_since_.reset();
+    return true;
   }
 
   void start_clock() {
@@ -135,15 +138,18 @@ class Attempt {
     started_at_ = monotonic_seconds();
     limit_from_ = unpaused_time();
     const double patience = run_.settings.ignores("test-hung") ? 0 : run_.settings.hang_timeout();
-    watchdog_ = std::make_unique<Watchdog>(limit_, patience, run_.search_path, [&](double seconds) {
-      for (const double end = monotonic_seconds() + seconds; monotonic_seconds() < end;)
-        watch_for(end - monotonic_seconds());
-    });
+    watchdog_ = std::make_unique<Watchdog>(
+        limit_, patience, run_.search_path,
+        [&](double seconds) {
+          for (const double end = monotonic_seconds() + seconds; monotonic_seconds() < end;)
+            watch_for(end - monotonic_seconds());
+        },
+        step_.get());
   }
 
   // It stands still while the test waits for memory.
   double unpaused_time() const {
-    return monotonic_seconds() - (gpu_ ? gpu_->admission().waited() : 0);
+    return monotonic_seconds() - (gpu_ ? gpu_->admission().waited() : step_ ? step_->waited() : 0);
   }
 
   double time_left() const {
@@ -155,7 +161,11 @@ class Attempt {
   }
 
   void watch_for(double seconds) {
-    child_->wait(std::min({seconds, gpu_ ? gpu_->patience() : HUGE_VAL, 3600.0}),
+    child_->wait(std::min({seconds,
+                           gpu_    ? gpu_->patience()
+                           : step_ ? step_->patience()
+                                   : HUGE_VAL,
+                           3600.0}),
                  [&](bool has_arrived) {
                    if (!has_arrived) end_contexts();
                    if (gpu_ && !(has_arrived && job_.is_interactive))
@@ -163,6 +173,9 @@ class Attempt {
                  });
     if (gpu_ && (!child_->status() || relay_.is_open())) {
       gpu_->attend();
+      follow_wait();
+    } else if (step_) {
+      step_->attend();
       follow_wait();
     }
     if (const auto limit = observer_.take_new_limit()) {
@@ -172,7 +185,9 @@ class Attempt {
     pauses_ += waiting_since_.has_value();
     if (watchdog_) {
       watchdog_->note_progress(output_size_ + child_->resumptions() + pauses_ +
-                               (gpu_ ? gpu_->finished_calls() : 0));
+                               (gpu_    ? gpu_->finished_calls()
+                                : step_ ? step_->progress()
+                                        : 0));
     }
   }
 
@@ -216,9 +231,12 @@ class Attempt {
     if (outcome_.ending == Ending::refused || has_ended()) return true;
     if (gpu_ && is_voided_by(gpu_->evidence())) return true;
     if (gpu_ && gpu_->admission().must_stop()) gpu_->admission().turn_down_requests();
+    if (step_ && time_left() <= 0) step_->attend(true);
+    if (step_ && is_voided_by(step_->evidence())) return true;
+    if (step_ && step_->evidence()) step_->let_stand();
     if (time_left() <= 0) {
-      if (gpu_ && watchdog_->is_making_progress(limit_) &&
-          is_voided_by(gpu_->evidence_of_slowing()))
+      if ((gpu_ || step_) && watchdog_->is_making_progress(limit_) &&
+          is_voided_by(gpu_ ? gpu_->evidence_of_slowing() : step_->evidence_of_slowing()))
         return true;
       outcome_.ending = Ending::out_of_time;
       outcome_.seconds = limit_;
@@ -245,6 +263,12 @@ class Attempt {
     relay_.pump();
   }
 
+  std::string record(std::optional<Verdict> verdict) const {
+    if (!gpu_) return step_->record(verdict);
+    const std::optional<Consumption> taken = gpu_->consumption();
+    return taken ? record_consumption(*taken, verdict, job_, run_) : "";
+  }
+
   void finish() {
     const bool has_exited = outcome_.ending == Ending::by_itself;
     outcome_.status = has_exited ? child_->status().value_or(0) : SIGKILL;
@@ -254,15 +278,18 @@ class Attempt {
     const bool may_be_void =
         outcome_.ending != Ending::voided && outcome_.ending != Ending::refused;
     if (gpu_ && may_be_void) is_voided_by(gpu_->evidence_at_end(verdict != Verdict::failed, clues));
+    if (step_) step_->attend(true);
+    if (step_ && may_be_void)
+      is_voided_by(step_->evidence_at_end(verdict != Verdict::failed, clues));
     const bool is_void = outcome_.ending == Ending::voided;
     if (is_failure && !is_void && outcome_.ending != Ending::refused && !child_->was_interrupted())
-      explain_failure(assignment_, gpu_.get(), clues, hang_, outcome_);
+      explain_failure(assignment_, gpu_.get(), step_.get(), clues, hang_, outcome_);
 
     const bool must_end = outcome_.ending != Ending::by_itself || has_strays(outcome_.status);
     if (must_end) end_command();
-    if (gpu_) {
-      outcome_.peak = gpu_->peak();
-      const std::string excess = gpu_->record(is_void ? std::nullopt : std::optional(verdict));
+    if (gpu_ || step_) {
+      outcome_.peak = gpu_ ? gpu_->peak() : step_->peak();
+      const std::string excess = record(is_void ? std::nullopt : std::optional(verdict));
       if (!excess.empty() && run_.settings.is_strict("gpu-over-budget") &&
           WIFEXITED(outcome_.status)) {
         outcome_.strict_failure = Refusal{"gpu-over-budget", "the test " + excess};
@@ -290,7 +317,7 @@ class Attempt {
     entry.set("succeeded", word == "passed")
         .set_seconds("seconds", monotonic_seconds() - started_at_);
     if (gpu_) gpu_->describe_end(entry);
-    if (step_) entry.set("peak", step_->finish(word == "passed"));
+    if (step_) entry.set("peak", step_->peak().value_or(0));
     if (word != "passed" && word != "skipped") {
       entry.set("cause", ending == Ending::refused ? outcome_.refusal.id : outcome_.cause);
       entry.set("explanation", outcome_.explanation.substr(0, 16384));

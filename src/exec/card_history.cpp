@@ -21,7 +21,7 @@ Strings CardHistory::name_neighbours(Position position, Mib held_by_others) {
   }
   for (const GpuProcess& process : processes) {
     // In a container, NVML's pids name nothing, and may be the test's own.
-    if (parent_of(process.pid) == 0 || descends_from(process.pid, getpid())) continue;
+    if (parent_of(process.pid) == 0 || descends_from(process.pid, ancestor_)) continue;
     holders.emplace_back(process.memory,
                          process_name(process.pid) + " (pid " + std::to_string(process.pid) + ", ");
   }

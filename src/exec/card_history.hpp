@@ -10,8 +10,8 @@ namespace gpuguard {
 
 class CardHistory {
  public:
-  CardHistory(const Machine& machine, const Claimant& claimant)
-      : machine_(machine), claimant_(claimant) {}
+  CardHistory(const Machine& machine, Claimant& claimant)
+      : machine_(machine), claimant_(claimant), ancestor_(claimant.claim().pid) {}
 
   // `own` is what the test holds on the device. A glance is skipped if it would cost.
   void glance(Position position, Mib own);
@@ -24,6 +24,7 @@ class CardHistory {
 
   const Machine& machine_;
   const Claimant& claimant_;
+  int ancestor_;
   CardState worst_;
   bool saw_refusal_ = false;
   double next_glance_ = monotonic_seconds() + 0.25;

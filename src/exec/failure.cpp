@@ -8,7 +8,8 @@
 namespace gpuguard {
 namespace {
 
-std::vector<Explanation> find_causes(const Assignment& assignment, GpuUse* gpu, const Clues& clues,
+std::vector<Explanation> find_causes(const Assignment& assignment, GpuUse* gpu,
+                                     const NodeReport* node, const Clues& clues,
                                      const std::optional<Hang>& hang, int status) {
   const Run& run = assignment.run;
   Circumstances circumstances;
@@ -21,10 +22,15 @@ std::vector<Explanation> find_causes(const Assignment& assignment, GpuUse* gpu, 
   if (gpu) {
     if (const auto victim = gpu->mps_victim()) return {*victim};
     gpu->describe(circumstances);
+  } else if (node && node->card) {
+    circumstances.card = node->card;
+    circumstances.card->label += " of node " + node->name;
+    circumstances.driver = node->driver;
+    circumstances.why_not_waited = node->why_not_waited;
   }
   try {
     circumstances.findings = read_findings(run.build_directory);
-    if (circumstances.card) {
+    if (gpu && circumstances.card) {
       examine_code(assignment.command.words, gpu->programs(), run, run.devices[gpu->devices()[0]],
                    circumstances);
     }
@@ -37,11 +43,14 @@ std::vector<Explanation> find_causes(const Assignment& assignment, GpuUse* gpu, 
 
 }  // namespace
 
-void explain_failure(const Assignment& assignment, GpuUse* gpu, const Clues& clues,
-                     const std::optional<Hang>& hang, Outcome& outcome) {
-  std::vector<Explanation> findings = find_causes(assignment, gpu, clues, hang, outcome.status);
+void explain_failure(const Assignment& assignment, GpuUse* gpu, const Step* step,
+                     const Clues& clues, const std::optional<Hang>& hang, Outcome& outcome) {
+  std::vector<Explanation> findings =
+      find_causes(assignment, gpu, step ? step->suspect() : nullptr, clues, hang, outcome.status);
   if (hang)
-    findings.insert(findings.begin(), explain_hang(*hang, gpu ? gpu->describe_cards() : Strings()));
+    findings.insert(findings.begin(), explain_hang(*hang, gpu    ? gpu->describe_cards()
+                                                          : step ? step->describe_cards()
+                                                                 : Strings()));
   for (const Explanation& finding : findings) {
     if (assignment.run.settings.ignores(finding.id)) continue;
     outcome.findings.push_back(finding);

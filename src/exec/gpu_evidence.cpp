@@ -3,7 +3,6 @@
 
 #include "admit/measurements.hpp"
 #include "exec/gpu_use.hpp"
-#include "exec/journal.hpp"
 #include "schedule/placement.hpp"
 
 namespace gpuguard {
@@ -14,6 +13,17 @@ constexpr int dynamic_parallelism_under_mps = 811;
 Evidence mps_evidence(const std::string& text) { return {true, "under MPS, " + text}; }
 
 }  // namespace
+
+bool tells_of_shortage(const Clues& clues, const Job& job, bool has_used_gpu) {
+  return clues.has(Clue::gpu_memory) ||
+         (clues.mentions_full_gpu && (job.is_gpu_test || has_used_gpu)) ||
+         (clues.has(Clue::some_memory) && has_used_gpu);
+}
+
+bool GpuUse::is_unseen() const {
+  const Usage& usage = admission_.usage();
+  return usage.processes().empty() || usage.has_uncounted() || !counter_.block();
+}
 
 bool GpuUse::has_had_company() const {
   const Usage& usage = admission_.usage();
@@ -54,29 +64,30 @@ std::optional<Evidence> GpuUse::evidence() const {
 }
 
 std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& clues) {
-  const Usage& usage = admission_.usage();
   mps_faults_ = mps_.faults();
   if (auto found = evidence()) return found;
-  const bool is_unseen = usage.processes().empty() || usage.has_uncounted() || !counter_.block();
   if (mps_.is_private()) {
     // The server's log may lag, and a test may have failed before it could be seen.
     if (counter_.block() && counter_.block()->fault != 0) return mps_evidence("it had a GPU fault");
-    if (!mps_faults_.empty() && !has_passed && is_unseen &&
+    if (!mps_faults_.empty() && !has_passed && is_unseen() &&
         (job_.is_gpu_test || !counter_.block() || is_mps_culprit()))
       return mps_evidence("another client had a GPU fault");
-    if (is_unseen && clues.has(Clue::mps_refusal))
+    if (is_unseen() && clues.has(Clue::mps_refusal))
       return mps_evidence("it printed an error that only MPS gives");
   }
+  if (is_unseen() && run_.devices[given_[0]].source != Source::described &&
+      (!has_passed || tells_of_shortage(clues, job_, has_used_gpu())))
+    admission_.sample();
+  return evidence_of_sharing(has_passed, tells_of_shortage(clues, job_, has_used_gpu()));
+}
 
+std::optional<Evidence> GpuUse::evidence_of_sharing(bool has_passed, bool has_printed_shortage) {
   if (was_moved() && !has_passed && admission_.has_read_memory())
     return Evidence{false, "it read the size of another kind of GPU than the first, and failed"};
-  const bool has_printed = clues.has(Clue::gpu_memory) ||
-                           (clues.mentions_full_gpu && (job_.is_gpu_test || has_used_gpu())) ||
-                           (clues.has(Clue::some_memory) && has_used_gpu());
-  if (!is_unseen || (!has_printed && (has_passed || !has_used_gpu()))) return std::nullopt;
+  if (!is_unseen() || (!has_printed_shortage && (has_passed || !has_used_gpu())))
+    return std::nullopt;
   if (run_.devices[given_[0]].source == Source::described) return std::nullopt;
-  admission_.sample();
-  if (has_printed && admission_.may_have_had_company()) {
+  if (has_printed_shortage && admission_.may_have_had_company()) {
     return Evidence{false, "it printed an out-of-memory error while other tests were on its GPU"};
   }
   if (has_passed || !has_had_company()) return std::nullopt;
@@ -144,11 +155,11 @@ void GpuUse::describe(Circumstances& circumstances) {
   answers.heap = to_mib(block->heap);
 }
 
-std::string GpuUse::record(std::optional<Verdict> verdict) {
+std::optional<Consumption> GpuUse::consumption() const {
   const Usage& usage = admission_.usage();
   const Demand& demand = demands_[0];
   // Ranks on other hosts cannot be seen from here.
-  if (!usage.saw() || (!has_used_gpu() && command_.may_leave_host)) return "";
+  if (!usage.saw() || (!has_used_gpu() && command_.may_leave_host)) return std::nullopt;
   const bool is_limited = admission_.over_limit() > 0 && demand.pool == 0;
   Measurement measurement = blank_measurement(job_, run_.devices[given_[0]].kind());
   measurement.peak = std::max(peak_on(fullest()), is_limited ? admission_.over_limit() : 0);
@@ -165,29 +176,15 @@ std::string GpuUse::record(std::optional<Verdict> verdict) {
   if (mps_.is_private() && is_mps_culprit()) measurement.mps = Measurement::Mps::has_faulted;
   if (counter_.block() && counter_.block()->mps_error == dynamic_parallelism_under_mps)
     measurement.mps = Measurement::Mps::is_unsupported;
-  // A test that was denied memory may have gone on with less than it wants.
-  const bool was_denied = is_limited || (shortage_ && !measurement.pool);
-  measurement.complete = verdict == Verdict::passed && !was_denied;
-  // Samples alone can miss a peak that an earlier run has shown.
-  const bool is_whole = verdict && verdict != Verdict::failed && !was_denied && counter_.block() &&
-                        !usage.has_uncounted();
-  MeasurementStore(run_.measurements)
-      .record(measurement,
-              is_whole ? MeasurementStore::Worth::whole : MeasurementStore::Worth::lower_bound);
 
-  if (!verdict || demand.pool > 0) return "";
-  if (!job_.needs.declared && job_.needs.budget && job_.needs.budget->is_none() &&
-      measurement.peak > 0) {
-    note(run_,
-         {"gpu-over-budget", job_.name,
-          "took " + mib_text(measurement.peak) + ", and its budget says that it uses no GPU"});
-  }
-  if (demand.declared == 0 || proven_peak() <= tolerated(demand.declared)) return "";
-  std::string figures = std::string(is_limited ? "was refused " : "took ") +
-                        mib_text(proven_peak()) + ", and its budget is " +
-                        mib_text(demand.declared) + ", contexts included";
-  note(run_, {"gpu-over-budget", job_.name, figures});
-  return figures;
+  Consumption taken;
+  taken.measurement = measurement;
+  taken.proven = proven_peak();
+  taken.is_limited = is_limited;
+  taken.was_denied = is_limited || (shortage_ && !measurement.pool);
+  taken.is_exact = counter_.block() && !usage.has_uncounted();
+  taken.is_sized_pool = demand.pool > 0;
+  return taken;
 }
 
 }  // namespace gpuguard

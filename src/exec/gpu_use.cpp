@@ -11,11 +11,12 @@
 namespace gpuguard {
 
 GpuUse::GpuUse(const Job& job, const Command& command, const Run& run, GpuMonitor& monitor,
-               Conditions conditions)
+               Conditions conditions, const Outpost* outpost)
     : job_(job),
       command_(command),
       run_(run),
       conditions_(conditions),
+      outpost_(outpost),
       machine_{run.devices,
                run.settings,
                monitor,
@@ -24,8 +25,9 @@ GpuUse::GpuUse(const Job& job, const Command& command, const Run& run, GpuMonito
                run.driver,
                [&run](const Notice& notice) { note(run, notice); }},
       counter_(command.uses_cuda_tool || command.may_leave_host ? "" : run.counter, run.devices),
-      measured_(MeasurementStore(run.measurements)
-                    .find(job, run.devices.at(job.placement.choices.at(0).at(0)).kind())),
+      measured_(outpost ? outpost->measured
+                        : MeasurementStore(run.measurements)
+                              .find(job, run.devices.at(job.placement.choices.at(0).at(0)).kind())),
       demands_(find_demands()),
       clients_(mps_clients(job, command, run,
                            conditions.outside_mps ||
@@ -33,17 +35,17 @@ GpuUse::GpuUse(const Job& job, const Command& command, const Run& run, GpuMonito
                                               (measured_->mps == Measurement::Mps::has_faulted &&
                                                measured_->is_current))))),
       mps_(run, clients_ > 0),
-      admission_(machine_, counter_, find_terms(),
-                 {[this](const Shortage& shortage) { note_shortage(shortage); },
-                  [this] {
-                    Record event = test_event("grow", job_.name, getpid());
-                    describe_claim(event);
-                    note_event(run_, event);
-                  }}),
+      admission_(
+          machine_, counter_, find_terms(),
+          {[this](const Shortage& shortage) { note_shortage(shortage); }, [this] { note_growth(); },
+           [this] {
+             if (outpost_) outpost_->on_news();
+           }}),
       history_(machine_, admission_.claimant()) {}
 
 Recourse GpuUse::recourse() const {
-  return {counter_.block() != nullptr, job_.may_rerun, !job_.limits.is_clock_foreign};
+  return {counter_.block() != nullptr, job_.may_rerun,
+          !job_.limits.is_clock_foreign && (!outpost_ || outpost_->may_wait_alone)};
 }
 
 std::vector<Demand> GpuUse::find_demands() const {
@@ -74,9 +76,9 @@ Terms GpuUse::find_terms() {
                     ? terms_for_running_alone(job_, demands_, run_.devices, run_.settings)
                     : terms_for(job_, demands_, recourse(), run_.devices, run_.settings);
   terms.is_sampled_at_exit =
-      !demands_[0].is_measured || measured_->overhead == 0 || terms.limit > 0;
+      !demands_[0].is_measured || measured_->overhead == 0 || terms.limit > 0 || outpost_;
   Claim& claim = terms.claim;
-  claim.pid = getpid();
+  claim.pid = outpost_ ? outpost_->ancestor : getpid();
   claim.run = hash_text(run_.directory);
   claim.tree = run_.build_directory;
   claim.since = wall_seconds();
@@ -143,12 +145,21 @@ void GpuUse::note_shortage(const Shortage& shortage) {
   shortage_ = shortage;
   was_starved_by_tests_ |= shortage.is_due_to_tests;
   history_.note_refusal(shortage.position, admission_.usage().now(shortage.position));
+  if (outpost_) outpost_->on_news();
 }
 
 std::int64_t GpuUse::finished_calls() const {
   std::int64_t calls = 0;
   for (const CounterBlock::Process* process : counter_.processes()) calls += process->calls;
   return calls;
+}
+
+// The journal has no place for another host's devices.
+void GpuUse::note_growth() {
+  if (outpost_) return;
+  Record event = test_event("grow", job_.name, getpid());
+  describe_claim(event);
+  note_event(run_, event);
 }
 
 void GpuUse::note_shrinking() {

@@ -6,17 +6,30 @@
 #include "admit/admission.hpp"
 #include "diagnose/clues.hpp"
 #include "exec/card_history.hpp"
+#include "exec/consumption.hpp"
 #include "exec/mps_client.hpp"
 #include "exec/outcome.hpp"
 #include "schedule/demand.hpp"
 
 namespace gpuguard {
 
+// For the part of a test that a batch system starts on this host, out of its launcher's sight.
+struct Outpost {
+  int ancestor = 0;                     // of its processes
+  std::optional<Measurement> measured;  // as it applies to them
+  bool may_wait_alone = true;           // for the whole card, once it has started
+  // There is something to tell, and a process stands still that may be about to end.
+  std::function<void()> on_news;
+};
+
+// Whether the output tells of GPU memory running out.
+bool tells_of_shortage(const Clues& clues, const Job& job, bool has_used_gpu);
+
 class GpuUse {
  public:
   // From here on, the environment is the one that the command will inherit.
   GpuUse(const Job& job, const Command& command, const Run& run, GpuMonitor& monitor,
-         Conditions conditions);
+         Conditions conditions, const Outpost* outpost = nullptr);
 
   // Once there is room, names its devices in the environment and returns true.
   bool try_to_start();
@@ -40,6 +53,8 @@ class GpuUse {
   std::optional<Evidence> evidence() const;
   std::optional<Evidence> evidence_at_end(bool has_passed, const Clues& clues);
   std::optional<Evidence> evidence_of_slowing() const;
+  // The part of evidence_at_end that needs neither MPS nor a fresh sample.
+  std::optional<Evidence> evidence_of_sharing(bool has_passed, bool has_printed_shortage);
 
   // For explaining a failure.
   void describe(Circumstances& circumstances);
@@ -48,9 +63,9 @@ class GpuUse {
   Strings programs() const { return admission_.usage().programs(); }
 
   std::optional<Mib> peak() const;
-  // Stores the measurement; `verdict` is absent for a void attempt. If the test went over its size,
-  // returns both figures.
-  std::string record(std::optional<Verdict> verdict);
+  bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
+  // Nothing if the test could not be seen.
+  std::optional<Consumption> consumption() const;
   // With `was_killed`, it first waits for the driver to take back what the test's processes held.
   void release(bool was_killed, const std::vector<int>& survivors);
 
@@ -59,20 +74,22 @@ class GpuUse {
   std::vector<Demand> find_demands() const;
   Terms find_terms();
   void note_shortage(const Shortage& shortage);
+  void note_growth();
   void note_shrinking();
   void describe_sizes(Record& event);
   Position fullest() const;
   Mib peak_on(Position position) const;
   Mib proven_peak() const;
   bool has_had_company() const;
-  bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
   bool was_moved() const;
+  bool is_unseen() const;
   bool is_mps_culprit() const;
 
   const Job& job_;
   const Command& command_;
   const Run& run_;
   Conditions conditions_;
+  const Outpost* outpost_;
   Machine machine_;
   CounterLink counter_;
   std::optional<Measurement> measured_;

@@ -39,6 +39,12 @@ class Observer {
 struct Evidence {
   bool is_only_mps = false;
   std::string text;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("mps", is_only_mps);
+    visit("text", text);
+  }
 };
 
 // What an attempt is spared.

@@ -18,6 +18,10 @@ struct Claim {
     Mib contexts = 0;    // the part of `held` that is for contexts, roughly
   };
 
+  // How a test that spans several hosts fares on the others. It is stalled where it waits and so
+  // does every holder in its way.
+  enum class Elsewhere { runs, waits, is_stalled };
+
   std::vector<Part> parts;
   std::int64_t number = 0;   // its place in the queue, and so its age; 0 until it first asks
   bool has_started = false;  // its command runs. Before that it holds nothing.
@@ -28,6 +32,9 @@ struct Claim {
   int clients = 0;           // of MPS, on each device
   int cores = 0;             // that its ranks keep busy
   std::string run;           // the same for the tests of one ctest
+
+  Elsewhere elsewhere = Elsewhere::runs;
+  std::int64_t precedence = 0;  // the same on each of its hosts. The highest gives way first.
 
   // For guessing how far it will grow.
   bool is_sized = false;  // it is within a size that was declared, budgeted or measured

@@ -56,14 +56,18 @@ struct Limits {
 // What a test that srun starts asks of Slurm.
 struct StepRequest {
   bool claims_on_nodes = false;
-  int gpus_per_node = 0;  // 0 if that is the user's business, or none of Slurm's
-  std::string sharing;    // the variable that lets the step run beside others, if one is needed
+  int gpus_per_node = 0;      // 0 if that is the user's business, or none of Slurm's
+  std::string sharing;        // the variable that lets the step run beside others, if one is needed
+  bool hides_memory = false;  // the job's --mem is not to become the step's
+  bool may_rotate = false;    // a node may put any of the ranks' devices first
 
   template <class Visit>
   void fields(Visit&& visit) {
     visit("claims", claims_on_nodes);
     visit("each", gpus_per_node);
     visit("sharing", sharing);
+    visit("hides", hides_memory);
+    visit("rotate", may_rotate);
   }
 };
 

@@ -64,8 +64,8 @@ std::string status_field(int pid, const std::string& file, const std::string& ke
 std::optional<std::int64_t> mpi_rank_of(int pid) {
   for (const std::string& entry : read_arguments("/proc/" + std::to_string(pid) + "/environ")) {
     const std::string name = entry.substr(0, entry.find('='));
-    if (is_one_of(name, {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) && name != entry &&
-        !environment(name))
+    if (is_one_of(name, {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) &&
+        name != entry && !environment(name))
       return to_integer(entry.substr(name.size() + 1));
   }
   return std::nullopt;

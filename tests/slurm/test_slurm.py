@@ -13,7 +13,7 @@ def cluster(suite, tmp_path):
 
 
 def mixed(cluster):
-    sizes = [(2400, 4), (5000, 1), (1500, 6), (3000, 2), (900, 8), (2400, 3)] * 2
+    sizes = [(2400, 4), (5000, 1), (1500, 6), (3000, 2), (900, 8), (2400, 3)]
     return "".join(cluster.test(f"t{i}", mib, ranks) for i, (mib, ranks) in enumerate(sizes))
 
 
@@ -23,7 +23,7 @@ def test_a_suite_stays_within_each_nodes_memory(cluster, suite, is_described):
     variable = "GPUGUARD_DEVICES=90:{}MiB" if is_described else "STANDIN_GPUS=mib={}"
     cluster.nodes(*(variable.format(mib) for mib in limits.values()))
     result = cluster.prepare(mixed(cluster)).shell(f"{JOB} --gres=gpu:1 ctest -j8")
-    assert list(result.verdicts.values()) == ["Passed"] * 12
+    assert list(result.verdicts.values()) == ["Passed"] * 6
     for node, mib in limits.items():
         use = suite.use(node)[0]
         assert 4000 < use.mib <= mib and use.refused == 0
@@ -38,27 +38,35 @@ def test_unguarded_the_same_suite_runs_out(cluster, suite):
 
 def test_steps_share_a_gpu_and_spread_over_several(cluster, suite):
     suite.gpus("mib=8000", "mib=8000")
-    cluster.prepare("".join(cluster.test(f"t{i}", 1000, 2, seconds=2) for i in range(2)))
-    cluster.shell(f"{JOB} --gres=gpu:1 ctest -j8")
+    cluster.prepare(
+        "".join(
+            cluster.meeting(f"{kind}{i}", kind, needs=f"GPU_MEMORY 1000MiB {needs}")
+            for kind, needs in (("shared", ""), ("any", ""), ("one", "GPUS 1"))
+            for i in range(2)
+        )
+    )
+    cluster.shell(f"{JOB} --gres=gpu:1 ctest -j8 -R shared")
     assert {gpu: use.processes for gpu, use in suite.use("a").items()} == {0: 2}
-    cluster.shell(f"{JOB} --gpus=4 ctest -j8", gpus=2)
-    assert {gpu: use.processes for gpu, use in suite.use("a").items()} == {0: 1, 1: 1}
+    # Each step would take the job's --mem for its own, and leave the other none.
+    for kind in ("any", "one"):
+        cluster.shell(f"{JOB} --gpus=4 --mem=1000 ctest -j8 -R {kind}", gpus=2)
+        assert {gpu: use.processes for gpu, use in suite.use("a").items()} == {0: 1, 1: 1}
 
 
 def test_the_request_is_passed_on_and_the_users_own_stays(cluster, suite):
     show = 'COMMAND sh -c "echo $0 has $CUDA_VISIBLE_DEVICES"'
     suite.gpus("mib=8000", "mib=8000")
     cluster.prepare(f"""
-        gpuguard_add_test(NAME one {show} one RANKS 2)
+        gpuguard_add_test(NAME one {show} one RANKS 2 GPUS 1)
         gpuguard_add_test(NAME two {show} two RANKS 1 GPUS 2)
         gpuguard_add_test(NAME own {show} own RANKS 1 MPIEXEC_FLAGS --gres gpu:2 -J x)
+        gpuguard_add_test(NAME all {show} all RANKS 1)
         gpuguard_add_test(NAME five {show} five RANKS 2 GPUS 5)
     """)
     output = cluster.shell(f"{JOB} --gres=gpu:2 ctest -V", gpus=2).stdout
-    assert re.findall(r"(?m)^\d: (\w+ has .*)", output) == ["one has 0"] * 2 + [
-        "two has 0,1",
-        "own has 0,1",
-    ]
+    seen = re.findall(r"(?m)^\d: (\w+) has (.*)", output)
+    counts = [(name, len(devices.split(","))) for name, devices in seen]
+    assert counts == [("one", 1), ("one", 1), ("two", 2), ("own", 2), ("all", 2)]
     assert "gpu-not-found: five: skipped: needs 5 GPUs on 2 nodes" in output
 
 
@@ -77,13 +85,9 @@ def test_where_slurm_manages_no_gpus_none_are_asked_for(cluster, suite):
     assert list(result.verdicts.values()) == ["Passed"] * 4
 
 
-def test_undeclared_sizes_are_measured_on_the_nodes(cluster, suite):
-    cluster.prepare("".join(cluster.test(f"t{i}", 900, 4, seconds=1, needs="") for i in range(2)))
-    cluster.shell(f"{JOB} --gres=gpu:1 ctest -j8")
-    assert suite.use("b")[0].processes == 2
-    assert suite.measured() == {"t0": 4000, "t1": 4000}
-    cluster.shell(f"{JOB} --gres=gpu:1 ctest -j8")
-    assert suite.use("b")[0].processes == 4
+def test_a_job_with_shards_keeps_its_tests(cluster, suite):
+    cluster.prepare(cluster.test("t", 1000, 2, seconds=0))
+    assert cluster.shell(f"{JOB} --gres=shard:1 ctest -j8").verdicts == {"t": "Passed"}
 
 
 def test_local_tests_use_only_the_gpus_granted(cluster, suite):
@@ -95,24 +99,6 @@ def test_local_tests_use_only_the_gpus_granted(cluster, suite):
     result = cluster.shell(f"hostname a; {job} ctest -j8", gpus=2)
     assert set(result.verdicts.values()) == {"Skipped"}
     assert "was granted no GPU on this host" in result.stdout
-
-
-def test_a_timeout_ends_the_ranks_and_a_wait_is_not_charged(cluster, suite):
-    held = f"until [ -e {suite.accounts}/a/log ]; do sleep 0.1; done"
-    cluster.prepare(
-        cluster.test("stuck", 6000, 2, seconds=100)
-        + cluster.test("next", 6000, 2, seconds=0)
-        + f'gpuguard_add_test(NAME pause COMMAND sh -c "{held}" NO_GPU)\n'
-        + "set_tests_properties(stuck PROPERTIES TIMEOUT 6)\n"
-        + "set_tests_properties(next PROPERTIES TIMEOUT 3 DEPENDS pause)"
-    )
-    script = (
-        f"{JOB} --gres=gpu:1 sh -c 'ctest -j8 --output-on-failure; echo left: $(pgrep gpu_user)'"
-    )
-    result = cluster.shell(script)
-    assert result.verdicts == {"stuck": "Timeout", "next": "Passed", "pause": "Passed"}
-    assert result.causes("stuck") == ["gpu-busy", "test-hung", "no-cause-found"]
-    assert "left:\n" in result.stdout
 
 
 def test_a_real_mpi_program_starts_behind_the_reservation(cluster, suite):

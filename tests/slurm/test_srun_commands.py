@@ -44,7 +44,7 @@ def test_outside_a_job_a_scripts_srun_gets_its_gpu(cluster, suite):
 
 def test_programs_and_gpus_are_those_that_srun_would_give(cluster, suite):
     script(suite, "true", "exit 1")
-    script(suite, "both", 'test "$CUDA_VISIBLE_DEVICES" = 0,1')
+    script(suite, "both", 'echo "$CUDA_VISIBLE_DEVICES" | grep ,')
     suite.write("gpuguard-budgets.txt", "format 1\nbudgeted = all-gpus\n")
     both = "COMMAND srun -N1 -n1 --chdir ${CMAKE_SOURCE_DIR} both"
     inject(
@@ -54,14 +54,11 @@ def test_programs_and_gpus_are_those_that_srun_would_give(cluster, suite):
         add_test(NAME budgeted {both})
         add_test(NAME own {both})
         set_tests_properties(own PROPERTIES ENVIRONMENT SLURM_GRES=gpu:2)
-        add_test(NAME learns {both})
+        add_test(NAME unknown {both})
         """,
     )
-    runs = "ctest >first; ctest -R learns && ctest -R learns"
-    cluster.shell(f"{JOB} --gres=gpu:2 sh -c '{runs}'", gpus=2)
-    first = (suite.binary / "first").read_text()
-    assert "1 tests failed out of 4" in first
-    assert "gpu-one-visible: learns" in first
+    result = cluster.shell(f"{JOB} --gres=gpu:2 ctest -j4", gpus=2)
+    assert list(result.verdicts.values()) == ["Passed"] * 4
 
 
 def test_without_scontrol_a_guess_asks_for_no_gpu(cluster, suite):

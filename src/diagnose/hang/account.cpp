@@ -24,7 +24,7 @@ Strings who_waits_where(const Hang& hang) {
       groups["in " + process.blocking_call()].push_back(process_title(process));
     } else if (process.is_computing) {
       groups["computing"].push_back(process_title(process));
-    } else if (process.rank || !process.is_parent) {
+    } else if (process.rank || (!process.is_parent && process.name != "srun")) {
       groups[process.state].push_back(process_title(process));
     }
   }
@@ -94,13 +94,15 @@ std::string list_processes(const Hang& hang) {
   size_t stacks = 0;
   for (size_t i = 0; i < std::min(hang.processes.size(), processes_listed); ++i) {
     const Activity& process = hang.processes[i];
-    text += "  " + inert(process_title(process)) + " (" +
-            (process.rank ? inert(process.name) + ", " : "") + "pid " +
-            std::to_string(process.pid) + "): " + process.state + ", " + percent_text(process.cpu) +
-            " CPU, on CPUs " + process.cpus + "\n";
+    text +=
+        "  " + inert(process_title(process)) + " (" +
+        (process.rank ? inert(process.name) + ", " : "") + "pid " + std::to_string(process.pid) +
+        (process.node.empty() ? "" : " on node " + inert(process.node)) + "): " + process.state +
+        ", " + percent_text(process.cpu) + " CPU, on CPUs " + process.cpus + "\n";
     const Strings frames = frames_of(process);
-    const bool is_new_place = places.insert(process.blocking_call()).second;
-    if (frames.empty() && !process.is_parent && !process.kernel_wait.empty())
+    const bool is_new_place = places.insert(process.node + " " + process.blocking_call()).second;
+    if (frames.empty() && !process.is_parent && process.name != "srun" &&
+        !process.kernel_wait.empty())
       text +=
           "    its stack cannot be read; in the kernel it waits in " + process.kernel_wait + "\n";
     if (frames.empty() || stacks >= (is_new_place ? stacks_listed : stacks_always_listed)) continue;

@@ -15,6 +15,13 @@ struct Frame {
   std::string contents;      // a hash of its variables
 
   std::string str() const;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("file", file);
+    visit("offset", offset);
+    visit("function", function);
+  }
 };
 
 // Innermost first; empty if the process cannot be read. It is stopped for a few milliseconds.

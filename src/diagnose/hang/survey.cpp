@@ -125,14 +125,33 @@ std::vector<int> threads_of(int pid) {
   return threads;
 }
 
-std::vector<Activity> survey_processes(double seconds, const std::function<void(double)>& pause) {
+std::vector<int> test_processes(int ancestor) {
+  std::vector<int> pids = descendants_of(ancestor);
+  pids.erase(std::remove(pids.begin(), pids.end(), getpid()), pids.end());
+  return pids;
+}
+
+std::int64_t bytes_written(const std::vector<int>& pids) {
+  std::int64_t written = 0;
+  for (const int pid : pids) written += to_integer(status_field(pid, "io", "wchar")).value_or(0);
+  return written;
+}
+
+void sort_by_rank(std::vector<Activity>& processes) {
+  std::stable_sort(processes.begin(), processes.end(), [](const Activity& a, const Activity& b) {
+    return a.rank.value_or(INT64_MAX) < b.rank.value_or(INT64_MAX);
+  });
+}
+
+std::vector<Activity> survey_processes(int ancestor, double seconds,
+                                       const std::function<void(double)>& pause) {
   const double start = monotonic_seconds();
   std::map<int, CpuUse> before;
   std::map<int, Sightings> sightings;
-  for (const int pid : descendants_of(getpid())) before.emplace(pid, CpuUse(pid));
+  for (const int pid : test_processes(ancestor)) before.emplace(pid, CpuUse(pid));
   int looks = 0;
   for (; looks < survey_looks && (looks < 2 || monotonic_seconds() < start + seconds); ++looks) {
-    for (const int pid : descendants_of(getpid())) sightings[pid].add(pid, looks);
+    for (const int pid : test_processes(ancestor)) sightings[pid].add(pid, looks);
     pause(seconds / survey_looks);
   }
   const auto is_lasting = [&](int pid) { return before.count(pid) && is_running(pid); };
@@ -147,7 +166,7 @@ std::vector<Activity> survey_processes(double seconds, const std::function<void(
   const double elapsed = monotonic_seconds() - start;
   std::vector<Activity> processes;
   std::set<int> parents;
-  for (const int pid : descendants_of(getpid())) {
+  for (const int pid : test_processes(ancestor)) {
     if (!is_running(pid)) continue;
     parents.insert(parent_of(pid));
     Activity& process = processes.emplace_back(describe_process(pid));
@@ -164,9 +183,7 @@ std::vector<Activity> survey_processes(double seconds, const std::function<void(
         process.cpu - main > 2 * busy_share || (main > busy_share && !waits) || working.size() >= 2;
   }
   for (Activity& process : processes) process.is_parent = parents.count(process.pid) > 0;
-  std::stable_sort(processes.begin(), processes.end(), [](const Activity& a, const Activity& b) {
-    return a.rank.value_or(INT64_MAX) < b.rank.value_or(INT64_MAX);
-  });
+  sort_by_rank(processes);
   return processes;
 }
 

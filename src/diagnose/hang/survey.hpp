@@ -12,6 +12,7 @@
 namespace gpuguard {
 
 struct Activity {
+  std::string node;  // empty on the launcher's host
   int pid = 0;
   std::string name;
   std::optional<std::int64_t> rank;
@@ -28,13 +29,39 @@ struct Activity {
 
   // The MPI or CUDA call that the stack is in, as the program names it; empty if there is none.
   std::string blocking_call() const;
+
+  template <class Visit>
+  void fields(Visit&& visit) {
+    visit("node", node);
+    visit("pid", pid);
+    visit("name", name);
+    visit("rank", rank);
+    visit("is_launcher", is_launcher);
+    visit("is_parent", is_parent);
+    visit("state", state);
+    visit("kernel_wait", kernel_wait);
+    visit("cpus", cpus);
+    visit("cpu", cpu);
+    visit("queued", queued);
+    visit("is_computing", is_computing);
+    visit("stack", stack);
+    visit("debugger_stack", debugger_stack);
+  }
 };
 
 std::vector<int> threads_of(int pid);
 
-// Watches the launcher's descendants for `seconds`, which `pause` lets pass in steps. Only those
-// that are running have their stacks read.
-std::vector<Activity> survey_processes(double seconds, const std::function<void(double)>& pause);
+// A test's processes are the descendants of `ancestor`, other than this one.
+std::vector<int> test_processes(int ancestor);
+// The bytes that these have written so far.
+std::int64_t bytes_written(const std::vector<int>& pids);
+
+// Watches a test's processes for `seconds`, which `pause` lets pass in steps. Only those that are
+// running have their stacks read.
+std::vector<Activity> survey_processes(int ancestor, double seconds,
+                                       const std::function<void(double)>& pause);
+
+void sort_by_rank(std::vector<Activity>& processes);
 
 // Whether these processes have an MPI launcher, and it has no rank.
 bool lacks_ranks(const std::vector<Activity>& processes);

@@ -21,12 +21,27 @@ bool is_worth_a_stack(const Activity& process) {
 
 }  // namespace
 
+void read_stacks(std::vector<Activity>& processes, double debugger_seconds,
+                 const std::string& search_path) {
+  size_t stacks = 0;
+  std::vector<int> pids;
+  for (Activity& process : processes) {
+    if (!is_worth_a_stack(process) || stacks++ >= most_stacks) continue;
+    process.stack = read_stack(process.pid);
+    if (process.state != "stopped" && pids.size() < most_debuggers) pids.push_back(process.pid);
+  }
+  if (debugger_seconds < 1) return;
+  auto frames = debugger_stacks(pids, search_path, debugger_seconds);
+  for (Activity& process : processes) process.debugger_stack = frames[process.pid];
+}
+
 Watchdog::Watchdog(double limit, double patience, std::string search_path,
-                   std::function<void(double)> pause)
+                   std::function<void(double)> pause, OtherHosts* others)
     : limit_(limit),
       patience_(patience),
       search_path_(std::move(search_path)),
-      pause_(std::move(pause)) {
+      pause_(std::move(pause)),
+      others_(others) {
   if (limit > 0 || patience > 0) poll_at_ = monotonic_seconds() + 0.25;
 }
 
@@ -36,11 +51,9 @@ void Watchdog::note_progress(std::int64_t count) {
 
 // Looking at every process costs a little, so it is done only as often as the limits need.
 void Watchdog::note_writes() {
-  std::int64_t written = 0;
-  for (const int pid : descendants_of(getpid())) {
-    written += to_integer(status_field(pid, "io", "wchar")).value_or(0);
-    saw_rank_ = saw_rank_ || mpi_rank_of(pid);
-  }
+  const std::vector<int> pids = descendants_of(getpid());
+  const std::int64_t written = bytes_written(pids);
+  for (const int pid : pids) saw_rank_ = saw_rank_ || mpi_rank_of(pid);
   const double now = monotonic_seconds();
   if (std::exchange(written_, written) != written) progress_at_ = now;
   const double shortest =
@@ -51,9 +64,13 @@ void Watchdog::note_writes() {
 Hang Watchdog::examine(double recent) {
   Hang hang;
   const double start = monotonic_seconds();
-  hang.processes = survey_processes(std::clamp(2 * recent, 0.1, 0.4), pause_);
+  const double seconds = std::clamp(2 * recent, 0.1, 0.4);
+  hang.processes = survey_processes(getpid(), seconds, pause_);
+  const auto distant = others_ ? others_->survey(seconds, pause_) : std::nullopt;
+  if (distant) hang.processes.insert(hang.processes.end(), distant->begin(), distant->end());
   note_writes();
   hang.has_unseen_ranks =
+      !distant &&
       std::any_of(hang.processes.begin(), hang.processes.end(), [](const Activity& process) {
         return process.is_launcher && Command({process.name}).may_leave_host;
       });
@@ -69,21 +86,19 @@ Hang Watchdog::examine(double recent) {
 }
 
 // A debugger adds source lines, which are worth its time only where the test stands still.
-void Watchdog::read_stacks(Hang& hang) const {
-  size_t stacks = 0;
-  std::vector<int> pids;
-  for (Activity& process : hang.processes) {
-    if (!is_worth_a_stack(process) || stacks++ >= most_stacks) continue;
-    process.stack = read_stack(process.pid);
-    const bool stands = hang.kind == Hang::Kind::stuck || hang.limit == 0;
-    if (stands && process.state != "stopped" && pids.size() < most_debuggers)
-      pids.push_back(process.pid);
-  }
+void Watchdog::add_stacks(Hang& hang) const {
+  const bool stands = hang.kind == Hang::Kind::stuck || hang.limit == 0;
   // A short limit says that the user has little time to spare.
-  const double seconds = hang.limit > 0 ? std::min(hang.limit / 3, 20.0) : 20;
-  if (seconds < 1) return;
-  auto frames = debugger_stacks(pids, search_path_, seconds);
-  for (Activity& process : hang.processes) process.debugger_stack = frames[process.pid];
+  const double seconds = !stands ? 0 : hang.limit > 0 ? std::min(hang.limit / 3, 20.0) : 20;
+  std::vector<Activity>& processes = hang.processes;
+  processes.erase(std::remove_if(processes.begin(), processes.end(),
+                                 [](const Activity& process) { return !process.node.empty(); }),
+                  processes.end());
+  read_stacks(processes, seconds, search_path_);
+  if (!others_) return;
+  for (Activity& process : others_->stacks(seconds, pause_))
+    processes.push_back(std::move(process));
+  sort_by_rank(processes);
 }
 
 bool Watchdog::is_making_progress(double limit) {
@@ -94,7 +109,7 @@ bool Watchdog::is_making_progress(double limit) {
 Hang Watchdog::examine_at_limit(double limit) {
   Hang hang = examine(limit / 4);
   hang.limit = limit;
-  read_stacks(hang);
+  add_stacks(hang);
   return hang;
 }
 
@@ -110,7 +125,7 @@ std::optional<Hang> Watchdog::check() {
     excused_until_ = monotonic_seconds() + patience_ / 2;
     return std::nullopt;
   }
-  read_stacks(hang);
+  add_stacks(hang);
   return hang;
 }
 

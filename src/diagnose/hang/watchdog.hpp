@@ -16,9 +16,25 @@ struct Hang {
   Kind kind = Kind::stuck;
   double limit = 0;               // the test's time limit, if that is what ends it; otherwise 0
   double silence = 0;             // seconds since its last progress
-  bool has_unseen_ranks = false;  // a batch system started them
+  bool has_unseen_ranks = false;  // a batch system started them, and no keeper tells of them
   bool saw_no_rank = false;       // its MPI launcher is running, and no rank has been seen
   std::vector<Activity> processes;
+};
+
+// The stacks of those that have one worth showing. A debugger, which is looked for in
+// `search_path`, gets `debugger_seconds` to add source lines.
+void read_stacks(std::vector<Activity>& processes, double debugger_seconds,
+                 const std::string& search_path);
+
+// A test's processes on other hosts.
+class OtherHosts {
+ public:
+  virtual ~OtherHosts() = default;
+  using Pause = std::function<void(double)>;
+  // Nothing if no host answers.
+  virtual std::optional<std::vector<Activity>> survey(double seconds, const Pause& pause) = 0;
+  // Those of the last survey, after read_stacks.
+  virtual std::vector<Activity> stacks(double debugger_seconds, const Pause& pause) = 0;
 };
 
 class Watchdog {
@@ -27,7 +43,7 @@ class Watchdog {
   // be 0. Debuggers are looked for in `search_path`. `pause` lets time pass while the test's output
   // keeps flowing.
   Watchdog(double limit, double patience, std::string search_path,
-           std::function<void(double)> pause);
+           std::function<void(double)> pause, OtherHosts* others = nullptr);
 
   // `count` is any figure that changes with the test's output and finished GPU calls.
   void note_progress(std::int64_t count);
@@ -45,12 +61,13 @@ class Watchdog {
   void note_writes();
   // Progress within the last `recent` seconds makes it slow.
   Hang examine(double recent);
-  void read_stacks(Hang& hang) const;
+  void add_stacks(Hang& hang) const;
 
   double limit_;
   double patience_;
   std::string search_path_;
   std::function<void(double)> pause_;
+  OtherHosts* others_;
   double poll_at_ = HUGE_VAL;
   double excused_until_ = 0;
   std::int64_t count_ = 0;

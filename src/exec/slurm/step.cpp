@@ -2,21 +2,22 @@
 
 #include <algorithm>
 
-#include "admit/measurements.hpp"
 #include "util/error.hpp"
-#include "util/fields.hpp"
 #include "util/processes.hpp"
-#include "util/system.hpp"
 
 namespace gpuguard {
 
-Step::Step(const Job& job, const Run& run)
+// Keepers of a void attempt may outlast it, so the next has a directory of its own.
+Step::Step(const Job& job, const Command& command, const Run& run, Conditions conditions)
     : job_(job),
+      command_(command),
       run_(run),
       request_(job.step.value_or(StepRequest())),
-      files_(run.directory + "/steps/" + std::to_string(getpid())) {
+      files_(run.directory + "/steps/" + std::to_string(getpid()) +
+             (conditions.alone ? "-alone" : "")) {
   // Releases that lack the option pass over its variable.
   if (!request_.sharing.empty()) setenv(request_.sharing.c_str(), "1", 0);
+  const Strings hidden = hide_memory_request();
   if (request_.gpus_per_node > 0) {
     for (const char* name : {"SLURM_GPUS", "SLURM_GPUS_PER_NODE"}) unsetenv(name);
     // Its command must stay as it is.
@@ -27,12 +28,24 @@ Step::Step(const Job& job, const Run& run)
   remove_tree(files_.directory());
   if (!make_directories(files_.directory()))
     throw system_error("cannot write to " + files_.directory());
-  replace_file(files_.path("job"), to_record(job).set("run", run.directory).str());
+  const auto started = static_cast<std::int64_t>(wall_seconds() * 1e6);
+  files_.write("job", to_record(StepBrief{job, run.directory, conditions.alone,
+                                          command.uses_cuda_tool, started, hidden}));
+  look_at_ = 0;
 }
 
-Strings Step::command_for(const Command& command) const {
-  Strings words = command.words;
-  const std::optional<Srun>& srun = command.srun;
+// srun would take the job's --mem for the step's, which then leaves none for other steps. A step
+// that asks for no memory may use all of the job's, and keeps nobody waiting.
+Strings Step::hide_memory_request() const {
+  const auto memory = environment("SLURM_MEM_PER_NODE");
+  if (!memory || !request_.hides_memory) return {};
+  unsetenv("SLURM_MEM_PER_NODE");
+  return {"SLURM_MEM_PER_NODE=" + *memory};
+}
+
+Strings Step::command() const {
+  Strings words = command_.words;
+  const std::optional<Srun>& srun = command_.srun;
   if (!request_.claims_on_nodes || !srun || !srun->program) return words;
   const auto at = [&](size_t position) {
     return words.begin() + static_cast<std::ptrdiff_t>(position);
@@ -59,22 +72,6 @@ void Step::cancel() {
   while (monotonic_seconds() < deadline &&
          std::any_of(launchers.begin(), launchers.end(), is_running))
     sleep_seconds(0.005);
-}
-
-Mib Step::finish(bool succeeded) const {
-  Mib highest = 0;
-  for (const std::string& name : list_directory(files_.directory())) {
-    if (!starts_with(name, "peak-") || contains(name, ".")) continue;
-    const Record node = files_.read(name);
-    Measurement measurement = blank_measurement(job_, node.text("kind"));
-    measurement.peak = node.integer("peak") * job_.needs.ranks_on(0) / node.integer("ranks");
-    measurement.pool = node.flag("pool");
-    measurement.complete = succeeded;
-    MeasurementStore(run_.measurements).record(measurement, MeasurementStore::Worth::lower_bound);
-    highest = std::max(highest, node.integer("peak"));
-  }
-  remove_tree(files_.directory());
-  return highest;
 }
 
 }  // namespace gpuguard

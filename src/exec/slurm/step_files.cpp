@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
-#include "util/system.hpp"
+#include "util/error.hpp"
 
 namespace gpuguard {
+
+std::string step_file(const char* kind, int node, std::optional<int> number) {
+  return std::string(kind) + "-" + std::to_string(node) +
+         (number ? "-" + std::to_string(*number) : "");
+}
 
 // NFS remembers that a name was missing, until its directory is read again.
 bool StepFiles::has(const std::string& name) const {
@@ -30,6 +35,17 @@ void StepFiles::answer(const std::string& id, const std::string& reason) const {
 Record StepFiles::read(const std::string& name) const {
   const std::string text = read_file(path(name)).value_or("");
   return Record::parse(text.substr(0, text.find('\n')));
+}
+
+void StepFiles::update(const std::string& name, const Record& record, std::string& last) const {
+  std::string text = record.str();
+  if (text == last) return;
+  try {
+    replace_file(path(name), text);
+    last = std::move(text);
+  } catch (const Error&) {
+    // The launcher is gone, and the ranks still need their claim.
+  }
 }
 
 TaskPlace::TaskPlace() {
