@@ -25,7 +25,7 @@ jobs:
           -DCMAKE_PROJECT_INCLUDE_BEFORE="$GpuGuard_ROOT/share/gpuguard/cmake/Modules/GpuGuardInject.cmake"
       - name: Build
         run: cmake --build build --parallel "$(nproc)"
-      # Commit gpuguard-budgets.txt: without it, each GPU test of a fresh build runs alone.
+      # Tests share the GPU with no sizes given. A committed gpuguard-budgets.txt spares most reruns.
       - name: Test
         run: ctest --test-dir build --parallel 16 --output-on-failure --no-tests=error
       - name: Report

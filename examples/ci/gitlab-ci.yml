@@ -14,7 +14,7 @@ gpu-tests:
       cmake -B build
       -DCMAKE_PROJECT_INCLUDE_BEFORE="$GpuGuard_ROOT/share/gpuguard/cmake/Modules/GpuGuardInject.cmake"
     - cmake --build build --parallel "$(nproc)"
-    # Commit gpuguard-budgets.txt: without it, each GPU test of a fresh build runs alone.
+    # Tests share the GPU with no sizes given. A committed gpuguard-budgets.txt spares most reruns.
     - ctest --test-dir build --parallel 16 --output-on-failure --no-tests=error --output-junit junit.xml
   after_script:
     - '"$GpuGuard_ROOT/bin/gpuguard" report build'

@@ -65,7 +65,7 @@ def test_the_reference_has_every_command_and_keyword():
         assert f"[`{name}`](" in page
 
     parser = (MODULES / "detail/ctest/needs.cmake").read_text()
-    lists = re.findall(r"set\((?:options|keywords|_gpuguard_one_value) (.*)\)", parser)
+    lists = re.findall(r"set\(\s*(?:options|keywords|_gpuguard_one_value)\s([^)]*)\)", parser)
     needs = re.search(r"(?s)<needs>:(.*?)(?:\n\n|\Z)", code)[1]
     assert keywords_in(needs) == keywords_in(" ".join(lists))
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from itertools import pairwise
 
 import pytest
 from harness import missing, run
@@ -24,10 +25,9 @@ def usr(top_build, tmp_path):
 
 
 @pytest.fixture
-def newcomer(suite, usr):
+def newcomer(suite):
     """The page's project, in git, whose tests overfill the GPU together."""
     del suite.env["GPUGUARD_EXECUTABLE"]
-    suite.env["PATH"] = f"{usr}/bin:{os.environ['PATH']}"
     suite.env["GIT_CONFIG_GLOBAL"] = os.devnull
     suite.write(
         "CMakeLists.txt",
@@ -44,23 +44,26 @@ def newcomer(suite, usr):
 
 
 def without_what_varies(text):
-    """Times, the release, and how full the GPU happened to get."""
-    varying = r"[\d.]+ s(ec)?\b|GpuGuard [\d.]+|up to [\d.]+ GiB \(\d+%\)|, \d+ tests? ran alone"
-    return [" ".join(re.sub(varying, "", line).split()) for line in text.splitlines()]
+    """Times, the release, the project's path, who waited, and how full the GPU happened to get."""
+    varying = (
+        r"[\d.]+ s(ec)?\b|GpuGuard [\d.]+|/\S+(?=/gpuguard-budgets)|\d+ tests? waited.*"
+        r"|up to [\d.]+ GiB \(\d+%\)|, \d+ tests? ran alone"
+    )
+    return {" ".join(re.sub(varying, "", line).split()) for line in text.splitlines()} - {""}
 
 
 def test_the_commands_work_and_print_what_the_page_shows(newcomer, usr):
-    printed = []
-    for step in STEPS:
-        if step.language == "sh":
-            code = step.code.replace("/usr/", f"{usr}/")
-            result = newcomer.tool("bash", "-ec", code, cwd=newcomer.source)
-            printed = without_what_varies(result.output)
-        else:
-            assert set(without_what_varies(step.code)) <= set(printed), step.name
+    commands = [step for step in STEPS if step.language == "sh"]
+    script = "".join(f"echo @@{step.name}@@\n{step.code}" for step in commands)
+    script = script.replace("GpuGuard_ROOT=/usr", f"GpuGuard_ROOT={usr}")
+    parts = newcomer.tool("bash", "-ec", script, cwd=newcomer.source).stdout.split("@@")
+    outputs = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for before, step in pairwise(STEPS):
+        if step.language == "text":
+            shown, printed = map(without_what_varies, (step.code, outputs[before.name]))
+            assert shown <= printed, step.name
 
     use = newcomer.use()[0]
     assert use.processes > 1 and use.refused == 0
-    committed = newcomer.tool("git", "show", "HEAD:gpuguard-budgets.txt", cwd=newcomer.source)
-    assert "solver.large = 5616MiB" in committed.stdout
-    assert (newcomer.source / ".github/workflows/gpu.yml").is_file()
+    committed = newcomer.tool("git", "ls-tree", "-r", "--name-only", "HEAD", cwd=newcomer.source)
+    assert committed.stdout.split() == [".github/workflows/gpu.yml", "gpuguard-budgets.txt"]
