@@ -101,7 +101,7 @@ def test_local_tests_use_only_the_gpus_granted(cluster, suite):
     assert "was granted no GPU on this host" in result.stdout
 
 
-def test_a_real_mpi_program_starts_behind_the_reservation(cluster, suite):
+def test_a_real_mpi_program_runs_on_both_nodes_and_its_deadlock_is_shown(cluster, suite):
     suite.lists(
         f"""
         find_package(MPI REQUIRED)
@@ -110,14 +110,22 @@ def test_a_real_mpi_program_starts_behind_the_reservation(cluster, suite):
         target_link_libraries(tiles MPI::MPI_C)
         target_compile_definitions(tiles PRIVATE FIRST_SENDER=0)
         gpuguard_add_test(NAME tiles COMMAND tiles RANKS 2 GPU_MEMORY 1G)
+        add_executable(hung {ROOT}/fixtures/failures/hang/tiles.c)
+        target_link_libraries(hung MPI::MPI_C)
+        target_compile_definitions(hung PRIVATE FIRST_SENDER=2)
+        gpuguard_add_test(NAME hung COMMAND hung RANKS 2)
+        set_tests_properties(hung PROPERTIES TIMEOUT 5)
         """,
         "C",
     )
     suite.binary.mkdir()
     launcher = "-DMPIEXEC_EXECUTABLE=$(command -v srun) -DMPIEXEC_PREFLAGS=--mpi=pmix"
     script = f"cmake {suite.source} {launcher} && cmake --build . && ctest --output-on-failure"
-    result = cluster.shell(f"salloc -N1 -n2 --gres=gpu:1 sh -c '{script}'", OMPI_MCA_btl="^tcp")
-    assert result.verdicts == {"tiles": "Passed"}
+    loopback = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    result = cluster.shell(f"salloc -N2 -n2 --gres=gpu:1 sh -c '{script}'", ok=False, **loopback)
+    assert result.verdicts == {"tiles": "Passed", "hung": "Timeout"}
+    assert "rank 0, rank 1 are in MPI_Recv" in result.under("hung")
+    assert re.findall(r"rank \d \(hung, pid \d+ on node (.)", result.under("hung")) == ["a", "b"]
     assert suite.report["checks"]["mpi-launcher"]["result"] == "pass"
 
 
