@@ -56,6 +56,14 @@ def test_a_test_that_has_outgrown_the_small_card_still_passes(stage):
     stage.passes(SIZE=12000)
 
 
+@pytest.mark.parametrize("needs", ["", "NO_RERUN"])
+def test_a_pool_is_not_shrunk_by_a_smaller_card(stage, needs):
+    stage.gpus("mib=16000", "mib=8000").prepare(
+        stage.act("large", "take=14000 sleep=0.5", "GPU_MEMORY 14000M")
+        + stage.act("pool", "pool=30 least=4700", f"GPU_MEMORY 4800M {needs}")
+    ).passes()
+
+
 def test_a_tests_own_device_order_does_not_move_it_off_its_card(stage):
     order = "ENVIRONMENT CUDA_DEVICE_ORDER=PCI_BUS_ID"
     stage.gpus("arch=75,mib=2000", "arch=90,mib=8000").prepare(

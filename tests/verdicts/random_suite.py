@@ -1,0 +1,210 @@
+"""Seeded random suites. Each avoids the cases in which a user asks for another verdict."""
+
+import random
+from dataclasses import dataclass, field
+
+from suite import CONTEXT
+
+RUNS = 2
+# Far above any duration, or far below that of a test that never ends.
+GENEROUS_LIMIT = 60
+SURE_LIMIT = 0.6
+
+
+@dataclass
+class Case:
+    name: str
+    steps: list = field(default_factory=list)
+    needs: list = field(default_factory=list)
+    properties: list = field(default_factory=list)
+    budget: str = ""
+    is_around: bool = False
+    launched_ranks: int = 0
+    may_rerun: bool = True
+
+
+class RandomSuite:
+    def __init__(self, seed, size):
+        self.chance = chance = random.Random(seed)
+        count = chance.choice([1, 1, 2, 3, 4])
+        sizes = [8000] if chance.random() < 0.5 else [4000, 8000, 16000]
+        self.cards = [chance.choice(sizes) for _ in range(count)]
+        self.has_mps = chance.random() < 0.3
+        self.has_evaders = chance.random() < 0.3
+        self.scheduler = chance.choice(["auto", "auto", "auto", "locks"])
+        self.jobs = chance.choice([2, 4, 8, 16, 64])
+        self.ctests = chance.choice([1, 1, 2])
+        # What each run sets, for sizes that change between runs.
+        self.variables = [{} for _ in range(RUNS)]
+        self.cases = [self.make_case(index) for index in range(size)]
+
+    def give_evaders_a_size(self):
+        """With none, such a test waits for nobody, and can rob even one that runs alone."""
+        for case in self.cases:
+            if case.is_around and not case.budget and "GPU_MEMORY" not in " ".join(case.needs):
+                case.budget = f"{CONTEXT}MiB"
+
+    def make_case(self, index):
+        case = Case(f"t{index}")
+        self.join_fixture(case, index)
+        if case.may_rerun and self.chance.random() < 0.06:
+            case.may_rerun = False
+            case.needs.append("NO_RERUN")
+        use = self.pick(none=2, block=8, steps=4, ranks=2, pool=1, spread=1, counting=2)
+        if use == "none":
+            case.needs += self.chance.choice([[], [], ["NO_GPU"]])
+        else:
+            case.is_around = self.has_evaders and use != "pool" and self.chance.random() < 0.3
+            getattr(self, f"use_{use}")(case)
+            self.add_kernels(case)
+            # An evader can take what was promised to others, and only a rerun repairs that.
+            if self.has_evaders and not case.may_rerun:
+                case.needs.append("EXCLUSIVE")
+        case.steps.append(f"sleep={self.chance.choice([0, 0.02, 0.05, 0.1])}")
+        self.add_ending(case)
+        return case
+
+    def pick(self, **weights):
+        return self.chance.choices(list(weights), list(weights.values()))[0]
+
+    def join_fixture(self, case, index):
+        """t0 sets the fixture up and t1 cleans it up."""
+        if index < 2:
+            case.may_rerun = False
+            case.properties.append(f"FIXTURES_{['SETUP', 'CLEANUP'][index]} f")
+        elif self.chance.random() < 0.15:
+            case.properties.append("FIXTURES_REQUIRED f")
+
+    def draw_size(self, card):
+        """Mostly a small part of the card, and now and then more than it has."""
+        low, high = self.chance.choices(
+            [(0.005, 0.1), (0.1, 0.45), (0.45, 0.85), (1.05, 1.6)], [8, 6, 4, 1]
+        )[0]
+        return int(card * self.chance.uniform(low, high))
+
+    def sizes(self, case, card, parts=1):
+        """The variable that gives each of the equal parts, and the first run's whole."""
+        mib = self.draw_size(card)
+        first = mib
+        for variables in self.variables:
+            variables[f"SIZE_{case.name}"] = max(mib // parts, 1)
+            if case.may_rerun and self.chance.random() < 0.3:
+                mib = self.draw_size(card)
+        return f"$SIZE_{case.name}", first
+
+    def state_size(self, case, mib, ranks=1):
+        """Gives the test a right, a wrong or no size, which every card can hold."""
+        truth = self.pick(unknown=5, right=3, wrong=2 * case.may_rerun)
+        stated = mib if truth == "right" else int(mib * self.chance.choice([0.05, 0.3, 0.7, 2]))
+        if truth == "unknown" or stated + ranks * (CONTEXT + 1) > min(self.cards):
+            return
+        if self.chance.random() < 0.5:
+            case.needs.append(f"RANKS {ranks} GPU_MEMORY {stated // ranks + 1}M")
+        else:
+            case.budget = f"{stated + ranks * CONTEXT}MiB"
+
+    def allocation(self, case):
+        """Nothing can tell that an evader was refused if it does not say so."""
+        return self.pick(take=6, gamble=not case.is_around, **{"try": 1})
+
+    def use_block(self, case):
+        size, mib = self.sizes(case, self.cards[0])
+        case.steps.append(f"{self.allocation(case)}={size}")
+        self.state_size(case, mib)
+
+    def use_steps(self, case):
+        parts = self.chance.randint(2, 6)
+        size, mib = self.sizes(case, self.cards[0], parts)
+        case.steps += [f"{self.allocation(case)}={size} sleep=0.02"] * parts
+        if self.chance.random() < 0.3:
+            case.steps.append(f"free take={size}")
+        self.state_size(case, mib)
+
+    def use_ranks(self, case):
+        ranks = self.chance.randint(2, 4)
+        size, mib = self.sizes(case, self.cards[0], ranks)
+        # Whether ranks that overfill the card together fail would depend on their timing.
+        for variables in self.variables:
+            variables[size[1:]] = min(variables[size[1:]], self.cards[0] // ranks - 2 * CONTEXT)
+        case.steps.append(f"ranks={ranks} take={size}")
+        case.launched_ranks = self.chance.choice([0, ranks])
+        self.state_size(case, mib, ranks)
+
+    def use_pool(self, case):
+        percent = self.chance.choice([30, 60, 90])
+        mib = (self.cards[0] - CONTEXT) * percent // 100
+        case.steps.append(f"pool={percent} least={mib - 10}")
+        self.state_size(case, mib)
+
+    def use_spread(self, case):
+        """It takes memory on a later GPU, or on all of them."""
+        numbers = list(range(len(self.cards)))
+        numbers = self.chance.choice([numbers, numbers[-1:]])
+        size, mib = self.sizes(case, min(self.cards[number] for number in numbers))
+        case.steps += [f"gpu={number} take={size}" for number in numbers]
+        if case.may_rerun:
+            self.state_size(case, mib)
+
+    def use_counting(self, case):
+        """It passes early, whatever its ending, unless it sees enough GPUs."""
+        case.steps.append(f"needs={self.chance.randint(1, len(self.cards) + 1)}")
+        self.use_block(case)
+
+    def add_kernels(self, case):
+        trouble = self.pick(no_kernel=6, none=10, error=not case.is_around, fault=1, bug=0.5)
+        if trouble != "no_kernel":
+            case.steps.append("work=0.02")
+        variable = {
+            "error": f"STANDIN_MPS_ERROR={self.chance.randint(805, 811)}",
+            "fault": "STANDIN_MPS_FAULT=1",
+            "bug": "STANDIN_KERNEL_ERROR=700",
+        }.get(trouble)
+        if variable:
+            case.properties.append(f"ENVIRONMENT {variable}")
+
+    def add_ending(self, case):
+        chance = self.chance
+        is_setup = "FIXTURES_SETUP f" in case.properties
+        ending = self.pick(passes=40 if is_setup else 12, exits=4, signal=1.5, endless=0.7)
+        case.steps += [f"say={word}" for word in ("good", "bad", "skip") if chance.random() < 0.4]
+        if ending == "exits":
+            case.steps.append(f"exit={chance.choice([1, 2, 77, 127, 255])}")
+        elif ending == "signal":
+            case.steps.append(f"signal={chance.choice([6, 8, 9, 11, 15])}")
+        elif ending == "endless":
+            # Whether it got as far as a failure or a word in so short a time would be chance.
+            case.steps = [chance.choice(["sleep=600", "take=50 sleep=600", "take=50 work=600"])]
+            case.properties = [p for p in case.properties if not p.startswith("ENVIRONMENT")]
+            case.needs = [need for need in case.needs if need != "NO_GPU"]
+            case.properties.append(f"TIMEOUT {SURE_LIMIT}")
+        if ending != "endless" and chance.random() < 0.3:
+            case.properties.append(f"TIMEOUT {GENEROUS_LIMIT}")
+        rules = [
+            "WILL_FAIL ON",
+            "SKIP_RETURN_CODE 77",
+            "SKIP_REGULAR_EXPRESSION " + chance.choice(["skip", '"out of memory"']),
+            "PASS_REGULAR_EXPRESSION " + chance.choice(["good", "^good", '"good\\n$"']),
+            "FAIL_REGULAR_EXPRESSION " + chance.choice(["bad", '"falling back"', "gpuguard"]),
+        ]
+        case.properties += [
+            rule for rule in rules if chance.random() < (0.03 if is_setup else 0.15)
+        ]
+
+    def write(self, stage):
+        """Configures the suite as the stage's project."""
+        stage.gpus(*[f"mib={mib}" for mib in self.cards])
+        budgets = "".join(f"{case.name} = {case.budget}\n" for case in self.cases if case.budget)
+        stage.write("gpuguard-budgets.txt", f"format 1\n{budgets}")
+        stage.prepare(
+            "".join(
+                stage.act(
+                    case.name,
+                    " ".join(case.steps),
+                    " ".join(case.needs),
+                    " ".join(case.properties),
+                    f"{stage.mpiexec} -n {case.launched_ranks} " * (case.launched_ranks > 0)
+                    + stage.around * case.is_around,
+                )
+                for case in self.cases
+            )
+        )
