@@ -38,8 +38,7 @@ std::string describe(const Inventory& inventory, const Settings& settings) {
 int devices_command(const Strings& arguments) {
   const Options options =
       parse_options(arguments, {"--spec-file="}, 0, "gpuguard devices [--spec-file <file>]");
-  const Settings settings = Settings::with_environment();
-  settings.validate();
+  const Settings settings = read_settings();
   const Inventory inventory = detect_devices(settings);
   write_all(STDOUT_FILENO, describe(inventory, settings));
   if (options.has("--spec-file")) {

@@ -11,7 +11,6 @@
 #include "exec/lone_job.hpp"
 #include "exec/scratch_run.hpp"
 #include "gpu/detect.hpp"
-#include "model/typos.hpp"
 #include "util/error.hpp"
 #include "util/executables.hpp"
 
@@ -102,7 +101,7 @@ std::string closing_words(const Outcome& outcome, const Run& run) {
 // Returns a status as from waitpid.
 int guard_command(const Command& command, LoneRequest request, const Settings& settings,
                   Inventory inventory) {
-  Notices notices = find_typos(environ, {});
+  Notices notices;
   if (!inventory.known) {
     notices.push_back({"gpu-one-at-a-time", "",
                        "commands run one at a time, because " + inventory.reason +
@@ -148,8 +147,7 @@ int exec_command(const Strings& arguments) {
       parse_options({arguments.begin(), dashes}, {"--memory=", "--gpus=", "--exclusive", "--rerun"},
                     0, exec_usage);
   const Command command(Strings(dashes + 1, arguments.end()));
-  const Settings settings = Settings::with_environment();
-  settings.validate();
+  const Settings settings = read_settings();
   const LoneRequest request = read_lone_request(options, settings);
 
   const std::string& program = command.words[0];

@@ -94,16 +94,18 @@ bool asks_for_help(const std::string& word) { return is_one_of(word, {"--help", 
 int print(const std::string& text) { return write_all(STDOUT_FILENO, text) ? 0 : 1; }
 
 int dispatch(const std::string& command, const Strings& arguments) {
-  if (command == "run" && arguments.size() > 1)
+  // A person who types one of these words by mistake is shown the real commands.
+  if (command == "run" && arguments.size() > 1 && is_ticket_address(arguments[0]))
     launch(arguments[0], Strings(arguments.begin() + 1, arguments.end()));
   if (command == "rank" && arguments.size() > 2) run_rank(arguments);
   if (command == "task" && arguments.size() > 1) run_task(arguments);
   if (command == "keep-node") return keep_node(arguments);
   if (command == "keep-mps") return keep_mps_command(arguments);
   if (command == "serve-monitor") return serve_monitor_command(arguments);
-  if (command == "begin") return begin_command(arguments);
-  if (command == "plan") return plan_command(arguments);
-  if (command == "summary") return summary_command(arguments);
+  if (command == "begin" && arguments.size() == 2) return begin_command(arguments);
+  if (command == "plan" && arguments.size() == 1) return plan_command(arguments);
+  if (command == "summary" && arguments.size() == 1 && ends_with(arguments[0], "/runs"))
+    return summary_command(arguments);
   if (command == "--version") return print("gpuguard " GPUGUARD_VERSION "\n");
   if (command == "help" || asks_for_help(command)) {
     const bool names_one = !arguments.empty() && !asks_for_help(arguments[0]);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "model/typos.hpp"
 #include "util/error.hpp"
+#include "util/system.hpp"
 
 namespace gpuguard {
 
@@ -32,6 +34,13 @@ Options parse_options(const Strings& arguments, const Strings& known, size_t mos
     }
   }
   return options;
+}
+
+Settings read_settings() {
+  Settings settings = Settings::with_environment();
+  settings.validate();
+  write_all(STDERR_FILENO, summarize(find_typos(environ, {}), settings));
+  return settings;
 }
 
 }  // namespace gpuguard

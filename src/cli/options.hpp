@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "model/settings.hpp"
 #include "util/text.hpp"
 
 namespace gpuguard {
@@ -17,5 +18,9 @@ struct Options {
 // In `known`, "--name=" takes a value, as `--name x` or `--name=x`. Errors quote `usage`.
 Options parse_options(const Strings& arguments, const Strings& known, size_t most_operands,
                       const std::string& usage);
+
+// The environment's, for a command that has no build tree. Prints a notice for each misspelt one,
+// and throws an Error for a bad value.
+Settings read_settings();
 
 }  // namespace gpuguard

@@ -182,8 +182,7 @@ std::string status_json(const Inventory& inventory, const std::vector<CardOvervi
 
 int status_command(const Strings& arguments) {
   const Options options = parse_options(arguments, {"--json"}, 0, "gpuguard status [--json]");
-  const Settings settings = Settings::with_environment();
-  settings.validate();
+  const Settings settings = read_settings();
   const Inventory inventory = list_all_devices(settings);
   const std::vector<Claim> claims = Ledger::peek(Ledger::path(settings), inventory.devices);
   GpuMonitor monitor(settings.probe_timeout());

@@ -67,6 +67,13 @@ std::string variant_of(const Ticket& ticket, const Command& command, bool has_to
 
 }  // namespace
 
+bool is_ticket_address(const std::string& word) {
+  constexpr size_t md5_digits = 32;
+  const std::string scope = base_name(word);
+  return scope.size() == md5_digits &&
+         scope.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 void launch(const std::string& address, Strings words) {
   try {
     const std::string directory = address.substr(0, address.rfind('/'));

@@ -62,6 +62,18 @@ def test_bad_input_is_named(shell, words, said):
     assert result.code == 2 and said in result.stderr
 
 
+@pytest.mark.parametrize("words", ["run -- true", "run --memory 2G -- true", "summary .", "plan"])
+def test_an_inner_step_is_not_taken_for_a_command(shell, words):
+    result = run(shell.companion, *words.split(), env=shell.env, ok=False)
+    assert result.code == 2 and "unknown command" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["status", "devices"])
+def test_other_commands_name_a_mistyped_setting_too(shell, command):
+    result = run(shell.companion, command, env=shell.env | {"GPUGUARD_STATEDIR": "/x"})
+    assert "Did you mean GPUGUARD_STATE_DIR?" in result.stderr
+
+
 def test_a_mistyped_setting_is_named(shell):
     said = shell.exec("--", "true", env={"GPUGUARD_WAIT_TIMOUT": 5}).stderr
     assert "setting-unknown" in said and "GPUGUARD_WAIT_TIMEOUT" in said
