@@ -26,6 +26,7 @@ class Attempt {
         job_(assignment.job),
         run_(assignment.run),
         observer_(assignment.observer),
+        why_run_again_(conditions.reason),
         limit_(job_.limits.seconds),
         relay_(job_.holds_output, [this](std::string_view output) { hear(output); }) {
     observer_.begin();
@@ -217,14 +218,15 @@ class Attempt {
   }
 
   // A test has ended when its output has: a verdict rests on that too, and a limit still applies.
-  // Only strays are not waited for, beyond a moment for the like of a `tee` to finish.
+  // Where no limit would end the wait, strays get only a moment, for the like of a `tee` to finish.
   bool has_ended() {
     const std::optional<int> status = child_->status();
     if (!status) return false;
     if (!relay_.is_open() || job_.is_interactive || child_->was_interrupted()) return true;
     if (!exited_at_) exited_at_ = monotonic_seconds();
-    return monotonic_seconds() > *exited_at_ + 1 && (has_failed(*status) || limit_ == 0) &&
-           has_strays(*status);
+    const bool has_limit = limit_ > 0 || job_.limits.is_clock_foreign;
+    const double patience = has_limit ? run_.settings.hang_timeout() : 1;
+    return patience > 0 && monotonic_seconds() > *exited_at_ + patience && has_strays(*status);
   }
 
   bool is_over() {
@@ -269,6 +271,12 @@ class Attempt {
     return taken ? record_consumption(*taken, verdict, job_, run_) : "";
   }
 
+  // A command that did not exit has failed in its own way.
+  void fail_if_strict(const char* id, const std::string& deed) {
+    if (run_.settings.is_strict(id) && WIFEXITED(outcome_.status) && !outcome_.strict_failure)
+      outcome_.strict_failure = Refusal{id, "the test " + deed};
+  }
+
   void finish() {
     const bool has_exited = outcome_.ending == Ending::by_itself;
     outcome_.status = has_exited ? child_->status().value_or(0) : SIGKILL;
@@ -290,13 +298,10 @@ class Attempt {
     if (gpu_ || step_) {
       outcome_.peak = gpu_ ? gpu_->peak() : step_->peak();
       const std::string excess = record(is_void ? std::nullopt : std::optional(verdict));
-      if (!excess.empty() && run_.settings.is_strict("gpu-over-budget") &&
-          WIFEXITED(outcome_.status)) {
-        outcome_.strict_failure = Refusal{"gpu-over-budget", "the test " + excess};
-        verdict = Verdict::failed;
-      }
+      if (!excess.empty()) fail_if_strict("gpu-over-budget", excess);
     }
-    note_end(verdict);
+    if (!why_run_again_.empty()) fail_if_strict("gpu-rerun", why_run_again_);
+    note_end(outcome_.strict_failure ? Verdict::failed : verdict);
     if (gpu_)
       gpu_->release(must_end,
                     Child::has_survivors() ? descendants_of(getpid()) : std::vector<int>());
@@ -319,7 +324,10 @@ class Attempt {
     if (gpu_) gpu_->describe_end(entry);
     if (step_) entry.set("peak", step_->peak().value_or(0));
     if (word != "passed" && word != "skipped") {
-      entry.set("cause", ending == Ending::refused ? outcome_.refusal.id : outcome_.cause);
+      entry.set("cause", ending == Ending::refused ? outcome_.refusal.id
+                         : outcome_.cause.empty() && outcome_.strict_failure
+                             ? outcome_.strict_failure->id
+                             : outcome_.cause);
       entry.set("explanation", outcome_.explanation.substr(0, 16384));
       entry.set("output", tail_).set("evidence", outcome_.evidence.text);
     }
@@ -331,6 +339,7 @@ class Attempt {
   const Job& job_;
   const Run& run_;
   Observer& observer_;
+  const std::string why_run_again_;
   double limit_;
   Relay relay_;
   std::unique_ptr<GpuUse> gpu_;

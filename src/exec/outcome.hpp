@@ -51,6 +51,7 @@ struct Evidence {
 struct Conditions {
   bool alone = false;
   bool outside_mps = false;
+  std::string reason = {};  // "was run again ..."; empty for a first attempt
 };
 
 struct Outcome {

@@ -29,21 +29,18 @@ Outcome run_guarded(const Assignment& assignment) {
   GpuMonitor monitor(run.settings.probe_timeout(), run.directory);
   Job job = assignment.job;
   Conditions conditions;
-  std::string reason;
   while (true) {
     Outcome outcome =
         run_attempt({job, assignment.command, assignment.wrapper, run, assignment.observer},
                     monitor, conditions);
-    if (outcome.ending != Outcome::Ending::voided) {
-      if (!reason.empty() && run.settings.is_strict("gpu-rerun") && !outcome.strict_failure)
-        outcome.strict_failure = Refusal{"gpu-rerun", "the test " + reason};
-      return outcome;
-    }
+    if (outcome.ending != Outcome::Ending::voided) return outcome;
     // Where only MPS was at fault, leaving it is enough.
-    conditions = {!outcome.evidence.is_only_mps, true};
-    job.may_rerun = !conditions.alone;
-    reason = std::string("was run again ") + (conditions.alone ? "alone" : "outside MPS") +
-             ", because " + outcome.evidence.text;
+    const bool is_alone = !outcome.evidence.is_only_mps;
+    const std::string reason = std::string("was run again ") +
+                               (is_alone ? "alone" : "outside MPS") + ", because " +
+                               outcome.evidence.text;
+    conditions = {is_alone, true, reason};
+    job.may_rerun = !is_alone;
     note(run, {"gpu-rerun", job.name, reason});
     keep_void_output(assignment, outcome.output);
     if (!job.holds_output) {

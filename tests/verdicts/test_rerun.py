@@ -94,6 +94,9 @@ def test_only_its_own_id_makes_a_rerun_fail(stage, strict, ending, properties, p
     assert (result.verdicts["t"] == "Passed") == passes, result.output
     assert result.verdicts["sound"] == "Passed"
     assert passes or "gpu-rerun" in result.causes("t")
+    journal = next(stage.binary.glob("gpuguard/runs/*/journal")).read_text().splitlines()
+    last = [line for line in journal if "event=end" in line and "test=t," in line][-1]
+    assert ("verdict=passed" in last) == passes
 
 
 @pytest.mark.parametrize("around", [False, True])
