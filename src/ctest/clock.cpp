@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "exec/journal.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -30,7 +32,19 @@ std::string trailing_mark(const Run& run) {
 
 std::optional<double> limit_of(const Test& test, const Invocation& invocation) {
   if (!test.has("TIMEOUT")) return invocation.timeout;
-  return std::max(std::atof(test.property("TIMEOUT").c_str()), 0.0);
+  const double limit = std::atof(test.property("TIMEOUT").c_str());
+  if (limit < 0) return std::nullopt;  // releases of CTest differ on what it means
+  return limit > 0 ? limit : invocation.timeout_for_zero;
+}
+
+// Each try has a launcher of its own.
+int tries_so_far(const std::string& test, const Run& run) {
+  std::set<std::string> launchers;
+  for (const Record& event : read_journal(run.directory)) {
+    if (event.text("test") == test && event.text("event") != "notice")
+      launchers.insert(event.text("pid"));
+  }
+  return static_cast<int>(launchers.size());
 }
 
 int timeout_signal(const Test& test, const Invocation& invocation) {
@@ -47,9 +61,12 @@ int timeout_signal(const Test& test, const Invocation& invocation) {
 
 bool is_clock_foreign(const Test& test, const Invocation& invocation) {
   const std::optional<double> limit = limit_of(test, invocation);
-  if (limit == 0.0 && !test.has("TIMEOUT_AFTER_MATCH")) return false;
-  // CTest sets properties by name, and forgets a mark once it has matched.
-  return !limit || test.name_is_shared || invocation.repeats_after_timeout;
+  const bool has_own_match = test.has("TIMEOUT_AFTER_MATCH");
+  if (limit == 0.0 && !has_own_match) return false;
+  // CTest sets properties by name, and forgets all of a test's expressions once one has matched. A
+  // test's own has its output held back, which a stop time would lose.
+  return !limit || test.name_is_shared || invocation.repeats_after_timeout ||
+         (has_own_match && (invocation.repeats || invocation.has_stop_time));
 }
 
 Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run, Job& job,
@@ -81,7 +98,9 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
   limits.seconds = limit;
   limits.signal = timeout_signal(test, invocation);
   limits.grace = to_number(test.property("TIMEOUT_SIGNAL_GRACE_PERIOD")).value_or(1);
-  clock.mark_leads = limit >= long_limit && (job.holds_output || !invocation.is_verbose);
+  clock.tries = invocation.tries;
+  clock.mark_leads = limit >= long_limit && !invocation.has_stop_time &&
+                     (job.holds_output || !invocation.is_verbose);
   job.holds_output |= clock.mark_leads;
   // The test's own match starts the same countdown, in which the held output must get through.
   const double countdown = !clock.match.empty() ? std::clamp(clock.seconds_after_match, 1.0, 5.0)
@@ -94,8 +113,14 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
   return clock;
 }
 
-void report_timeout(const Clock& clock, const Run& run, const Outcome& outcome,
-                    const std::string& explanation) {
+void report_timeout(const std::string& test, const Clock& clock, const Run& run,
+                    const Outcome& outcome, const std::string& explanation) {
+  // The mark works once for a test, so it is saved for the try that gives the verdict.
+  if (clock.tries > 1 && tries_so_far(test, run) < clock.tries) {
+    outcome.output.copy_to(STDOUT_FILENO);
+    write_all(STDOUT_FILENO, (outcome.ends_in_line ? "\n" : "") + explanation);
+    return;
+  }
   const std::string seconds = fixed(outcome.seconds, 2);
   if (clock.mark_leads)
     write_all(STDOUT_FILENO, leading_mark(run) + seconds + "</DartMeasurement>\n");

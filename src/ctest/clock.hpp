@@ -18,6 +18,7 @@ using Properties = std::vector<std::pair<std::string, std::string>>;
 
 struct Clock {
   bool mark_leads = false;  // it comes before the test's output, and not after
+  int tries = 1;            // that CTest gives a test that does not pass
   // The test's own TIMEOUT_AFTER_MATCH.
   std::string match;
   double seconds_after_match = 0;
@@ -25,6 +26,7 @@ struct Clock {
   template <class Visit>
   void fields(Visit&& visit) {
     visit("leads", mark_leads);
+    visit("tries", tries);
     visit("match", match);
     visit("after", seconds_after_match);
   }
@@ -38,8 +40,8 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
                  Properties& properties);
 
 // Prints a test's output and `explanation` with the mark, and waits for CTest to end this process.
-// Returns if it does not.
-void report_timeout(const Clock& clock, const Run& run, const Outcome& outcome,
-                    const std::string& explanation);
+// Returns if it does not, or if CTest will try the test again.
+void report_timeout(const std::string& test, const Clock& clock, const Run& run,
+                    const Outcome& outcome, const std::string& explanation);
 
 }  // namespace gpuguard

@@ -100,8 +100,9 @@ void TestObserver::end_as(const Outcome& outcome) {
     note(run_, {finding.id, ticket_.job.name, is_said ? finding.cause : whole});
   }
   if (is_timeout) {
-    report_timeout(ticket_.clock, run_, outcome, outcome.explanation + dashboard_text(outcome));
-    fail_test("the test ran out of time");
+    report_timeout(ticket_.job.name, ticket_.clock, run_, outcome,
+                   outcome.explanation + dashboard_text(outcome));
+    fail_test("the test ran out of time, after " + fixed(outcome.seconds, 2) + " s");
   }
   if (outcome.ending == Outcome::Ending::refused) {
     if (is_in_line_) write_all(STDOUT_FILENO, "\n");

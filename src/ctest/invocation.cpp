@@ -22,6 +22,10 @@ CtestOptions options_in(const Strings& arguments) {
   return options;
 }
 
+bool passes_arguments(const Strings& arguments) {
+  return arguments.end() - std::find(arguments.begin(), arguments.end(), "--") > 1;
+}
+
 std::optional<std::string> last_value(const CtestOptions& options, const std::string& name) {
   const auto found = std::find_if(options.rbegin(), options.rend(),
                                   [&](const auto& option) { return option.first == name; });
@@ -31,13 +35,36 @@ std::optional<std::string> last_value(const CtestOptions& options, const std::st
 // ctest has left the directory in which it was started.
 std::string starting_directory() { return environment("PWD").value_or("."); }
 
-bool script_may_have_spec(const std::string& argument) {
+// The options that a script's text may stand for.
+CtestOptions options_of_script(const std::string& argument) {
   std::string path = argument.substr(0, argument.find(','));
   if (!starts_with(path, "/")) path = starting_directory() + "/" + path;
   const auto script = read_file(path);
   const std::string text = lower(script.value_or(""));
-  return !script || contains(text, "resource_spec_file") || contains(text, "include(") ||
-         contains(text, "include (") || contains(*script, "PRESET");
+  CtestOptions options;
+  if (!script || contains(text, "resource_spec_file") || contains(text, "include(") ||
+      contains(text, "include (") || contains(*script, "PRESET"))
+    options.emplace_back("CTEST_RESOURCE_SPEC_FILE", "");
+  if (contains(text, "stop_time")) options.emplace_back("--stop-time", "");
+  for (std::string word : words(text, " \t\r\n\"()")) {
+    std::replace(word.begin(), word.end(), '_', '-');
+    if (is_one_of(word.substr(0, word.find(':')), {"until-fail", "until-pass", "after-timeout"}))
+      options.emplace_back("--repeat", word);
+  }
+  return options;
+}
+
+// What the scripts of -S may set on top of the options that were typed.
+CtestOptions options_of_scripts(const CtestOptions& typed) {
+  CtestOptions options;
+  for (const auto& [option, value] : typed) {
+    const bool is_apart =
+        is_one_of(option, {"-S", "-SP", "-SR", "--script", "--script-new-process"});
+    if (!is_apart && !starts_with(option, "-S")) continue;
+    const CtestOptions found = options_of_script(is_apart ? value : option.substr(2));
+    options.insert(options.end(), found.begin(), found.end());
+  }
+  return options;
 }
 
 std::optional<Strings> find_preset(const std::string& name, const CtestOptions& options,
@@ -73,15 +100,19 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
                            const std::string& version) {
   Invocation invocation;
   CtestOptions options = options_in(arguments);
+  invocation.passes_arguments = passes_arguments(arguments);
   bool is_scripted = false;
   if (const auto name = last_value(options, "--preset")) {
     const auto preset = find_preset(*name, options, source_directory);
     const CtestOptions given = options_in(preset.value_or(Strings()));
     options.insert(options.begin(), given.begin(), given.end());
+    invocation.passes_arguments |= passes_arguments(preset.value_or(Strings()));
     is_scripted = !preset;
     // Its path may have macros in it.
     invocation.may_have_spec = !preset || last_value(given, "--resource-spec-file");
   }
+
+  for (auto& option : options_of_scripts(options)) options.push_back(std::move(option));
 
   bool shows_properties = false;
   double timeout = 0;
@@ -101,22 +132,21 @@ Invocation read_invocation(const Strings& arguments, const std::string& source_d
       jobs = option.size() > 2 && option[1] == 'j' ? option.substr(2) : value;
     } else if (option == "--timeout") {
       timeout = std::atof(value.c_str());
-    } else if (option == "--repeat") {
+    } else if (option == "--stop-time") {
+      invocation.has_stop_time = true;
+    } else if (starts_with(option, "--repeat")) {
+      invocation.repeats = true;
       invocation.repeats_after_timeout = starts_with(value, "after-timeout");
-    } else if (is_one_of(option, {"-S", "-SP", "-SR", "--script", "--script-new-process"})) {
-      invocation.may_have_spec |= script_may_have_spec(value);
-    } else if (starts_with(option, "-S")) {
-      invocation.may_have_spec |= script_may_have_spec(option.substr(2));
+      const auto count = to_integer(value.substr(value.find(':') + 1));
+      invocation.tries = starts_with(value, "until-pass") ? static_cast<int>(count.value_or(1)) : 1;
     } else if (contains(option, "CTEST_RESOURCE_SPEC_FILE")) {
       invocation.may_have_spec = true;
     }
   }
   invocation.names_only = invocation.lists_only && !shows_properties && !is_scripted;
   invocation.timeout = timeout > 0 ? timeout : configured_timeout();
-  if ((is_scripted && timeout <= 0) || last_value(options, "--stop-time"))
-    invocation.timeout.reset();
-  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-  invocation.passes_arguments = arguments.end() - dashes > 1;
+  if (is_scripted && timeout <= 0) invocation.timeout.reset();
+  if (!is_at_least(version, 3, 27)) invocation.timeout_for_zero = std::max(timeout, 0.0);
   invocation.has_timeout_signal = is_at_least(version, 3, 27);
 
   // From 3.29 on, a missing level is all processors and 0 is no limit. Before, both are 1.

@@ -20,7 +20,11 @@ struct Invocation {
   int jobs = 1;                // -j, CTEST_PARALLEL_LEVEL or the preset's
   // Of tests with no TIMEOUT: 0 if there is none, and nothing if it cannot be known.
   std::optional<double> timeout = 0;
+  double timeout_for_zero = 0;  // of tests with TIMEOUT 0
+  bool has_stop_time = false;   // at which it kills whatever runs
+  bool repeats = false;         // --repeat, in any mode
   bool repeats_after_timeout = false;
+  int tries = 1;                    // that `--repeat until-pass` gives a test
   bool passes_arguments = false;    // to every test, after `--`
   bool has_timeout_signal = false;  // this CTest knows TIMEOUT_SIGNAL_NAME
 };

@@ -61,15 +61,20 @@ std::optional<Strings> options_of_preset(const std::string& name, const Strings&
   for (const auto& [path, option] : {std::pair{"execution timeout", "--timeout"},
                                      {"execution jobs", "--parallel"},
                                      {"execution resourceSpecFile", "--resource-spec-file"},
-                                     {"execution repeat mode", "--repeat"},
                                      {"execution showOnly", "--show-only"},
                                      {"filter include label", "--label-regex"},
                                      {"filter exclude label", "--label-exclude"},
                                      {"overwriteConfigurationFile", "--overwrite"}}) {
     if (const Json* value = field(words(path))) options.push_back(option + ("=" + value->text));
   }
+  if (const Json* repeat = field({"execution", "repeat"}))
+    options.push_back("--repeat=" + (*repeat)["mode"].text + ":" + (*repeat)["count"].text);
   const Json* verbosity = field({"output", "verbosity"});
   if (verbosity && verbosity->text != "default") options.emplace_back("--verbose");
+  if (const Json* passed = field({"execution", "testPassthroughArguments"})) {
+    options.emplace_back("--");
+    for (const Json& argument : passed->items) options.push_back(argument.text);
+  }
   return options;
 }
 

@@ -65,8 +65,9 @@ void keep_not_run(const Test& test, Properties& properties) {
 }  // namespace
 
 bool may_rerun(const Test& test, const Invocation& invocation, const Settings& settings) {
+  // Output that is held back for a rerun would be lost if CTest ended the launcher.
   return settings.is_on("RERUN", true) && test.needs.rerun && !is_fixture(test) &&
-         !is_clock_foreign(test, invocation);
+         !invocation.has_stop_time && !is_clock_foreign(test, invocation);
 }
 
 void Script::use_spec(const std::string& path) {

@@ -85,6 +85,7 @@ TestList parse_test_list(const std::string& text) {
   std::map<std::string, std::vector<size_t>> by_name;
   for (const std::string& entry : split(text, '\x1e')) {
     const Strings fields = split(entry, '\x1f');
+    if (fields.size() == 2 && fields[0] == "unguarded") list.unguarded.insert(fields[1]);
     if (fields.size() < 3) continue;
     if (fields[0] == "setting") {
       if (!trim(fields[2]).empty()) list.settings.set(fields[1], trim(fields[2]));
@@ -98,18 +99,15 @@ TestList parse_test_list(const std::string& text) {
       test.shares_scope = contains(fields[4], ",shares_command=1");
       test.command = Command(Strings(fields.begin() + 5, fields.end()));
       test.needs = parse_needs(fields[4], test.command);
-      std::vector<size_t>& namesakes = by_name[test.name];
-      namesakes.push_back(list.tests.size());
+      by_name[test.name].push_back(list.tests.size());
       list.tests.push_back(std::move(test));
-      for (const size_t index : namesakes) list.tests[index].name_is_shared = namesakes.size() > 1;
     } else if (fields[0] == "properties") {
       const auto keyword = std::find(fields.begin() + 1, fields.end(), "PROPERTIES");
-      for (auto name = fields.begin() + 1; name != keyword; ++name) {
-        if (by_name.count(*name) == 0) list.unguarded.push_back(*name);
-      }
       for (auto i = static_cast<size_t>(keyword - fields.begin()) + 1; i + 1 < fields.size();
            i += 2) {
-        if (fields[i] == "_BACKTRACE_TRIPLES" || fields[i + 1].empty()) continue;
+        // CTest reads an empty TIMEOUT as 0.
+        if (fields[i] == "_BACKTRACE_TRIPLES" || (fields[i + 1].empty() && fields[i] != "TIMEOUT"))
+          continue;
         list.foreign_resources |=
             is_one_of(fields[i], {"RESOURCE_GROUPS", "GENERATED_RESOURCE_SPEC_FILE"});
         for (auto name = fields.begin() + 1; name != keyword; ++name) {
@@ -122,6 +120,7 @@ TestList parse_test_list(const std::string& text) {
     }
   }
   for (Test& test : list.tests) {
+    test.name_is_shared = by_name[test.name].size() > 1 || list.unguarded.count(test.name) > 0;
     test.own_mask = test.own_environment("CUDA_VISIBLE_DEVICES");
     test.has_own_order = test.own_environment("CUDA_DEVICE_ORDER").has_value();
     test.is_steered = test.has("RESOURCE_GROUPS");

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -49,8 +50,8 @@ struct TestList {
   Record settings;  // the GPUGUARD_* variables at configure time
   Record build;     // what configure and ctest say of the build: source, binary, images...
   std::vector<Test> tests;
-  Strings unguarded;               // the names of the others
-  bool foreign_resources = false;  // some test, guarded or not, has resource groups of its own
+  std::set<std::string> unguarded;  // the names of the others
+  bool foreign_resources = false;   // some test, guarded or not, has resource groups of its own
 };
 
 // Fields end with 0x1f and entries with 0x1e. The first field tells the kind of entry.

@@ -105,14 +105,81 @@ def test_running_out_of_time_has_ctests_own_verdict(stage, cmake):
         "shortened": ("say=go sleep=60", 'TIMEOUT 90 TIMEOUT_AFTER_MATCH "0.5;go"'),
         "lengthened": ("say=go sleep=2", 'TIMEOUT 1.5 TIMEOUT_AFTER_MATCH "60;go"'),
         "unmatched": ("sleep=60", 'TIMEOUT 0.5 TIMEOUT_AFTER_MATCH "90;go"'),
-        "unlimited": ("sleep=1.5", "TIMEOUT 0"),
+        "blank": ("sleep=1.5", 'TIMEOUT ""'),
+        "negative": ("sleep=1.5", "TIMEOUT -1"),
+        "unlimited": ("say=begun sleep=1.5", "TIMEOUT 0"),
     }
     stage.use_cmake(cmake).prepare(
         "".join(stage.act(name, steps, "GPU_MEMORY 1M", p) for name, (steps, p) in tests.items())
     )
     expected = stage.run("--timeout", 1, **UNGUARDED).verdicts
     assert (expected["plain"], expected["lengthened"]) == ("Timeout", "Passed")
-    assert stage.run("--timeout", 1).verdicts == expected
+    result = stage.run("--timeout", 1)
+    assert result.verdicts == expected
+    # Before CMake 3.27, --timeout wins over TIMEOUT 0.
+    assert expected["unlimited"] == "Passed" or "begun\n" in result.under("unlimited")
+
+
+def test_a_limit_applies_until_the_output_is_closed(stage):
+    tests = {
+        "passes": ("sleep 60 & exit 0", "TIMEOUT 1.5"),
+        "fails": ("sleep 60 & exit 1", "TIMEOUT 1.5"),
+        "skips": ("(sleep 1.5; echo skip) & exit 1", "TIMEOUT 60 SKIP_REGULAR_EXPRESSION skip"),
+        "unlimited": ("sleep 600 & exit 1", ""),
+    }
+    stage.prepare(
+        "".join(
+            stage.add(name, f"sh {stage.write(name, script)}", "GPU_MEMORY 1M", properties)
+            for name, (script, properties) in tests.items()
+        )
+    )
+    assert list(map(stage.run().verdicts.get, tests)) == ["Timeout", "Timeout", "Skipped", "Failed"]
+
+
+def test_an_unguarded_test_keeps_its_limit_beside_a_guarded_one_of_its_name(suite):
+    suite.write("a/CMakeLists.txt", "gpuguard_add_test(NAME t COMMAND true GPU_MEMORY 1M)")
+    suite.write(
+        "b/CMakeLists.txt",
+        "add_test(NAME t COMMAND sleep 5)\nset_tests_properties(t PROPERTIES TIMEOUT 0.5)",
+    )
+    suite.prepare("add_subdirectory(a)\nadd_subdirectory(b)")
+    assert "2 - t (Timeout)" in suite.ctest(ok=False).stdout
+
+
+def dashboard_script(stage, options):
+    return stage.write(
+        "dashboard.cmake",
+        f"""
+        set(CTEST_SOURCE_DIRECTORY {stage.source})
+        set(CTEST_BINARY_DIRECTORY {stage.binary})
+        ctest_start(Experimental)
+        ctest_test({options})
+        """,
+    )
+
+
+def test_a_repeated_test_ends_with_ctests_own_verdict(stage):
+    write_presets(stage, jobs=4, repeat={"mode": "until-pass", "count": 2})
+    stage.prepare(
+        stage.act("endless", "say=begun sleep=60", "GPU_MEMORY 1M", "TIMEOUT 0.3")
+        + stage.act("matched", "say=go sleep=1", "", 'TIMEOUT 60 TIMEOUT_AFTER_MATCH "0.3;go"')
+    )
+    script = dashboard_script(stage, "PARALLEL_LEVEL 4 REPEAT UNTIL_PASS:2")
+    for result in (
+        stage.run("--repeat", "until-pass:2"),
+        stage.run("--preset", "p", cwd=stage.source),
+        stage.run("-V", "-S", script),
+    ):
+        # CTest forgets a TIMEOUT_AFTER_MATCH that has matched.
+        assert result.verdicts == {"endless": "Timeout", "matched": "Passed"}, result.output
+        assert "begun\n" in result.under("endless")
+
+
+def test_a_stop_time_loses_no_output(stage):
+    stage.prepare(stage.act("t", "say=begun sleep=60", "GPU_MEMORY 1M", "TIMEOUT 600"))
+    stop = time.strftime("%H:%M:%S", time.gmtime(time.time() + 3))
+    result = stage.run("--stop-time", stop, TZ="UTC")
+    assert (result.verdicts["t"], result.under("t").strip()[:5]) == ("Timeout", "begun")
 
 
 def test_a_timeout_signal_comes_after_the_wait_and_has_its_grace(stage):

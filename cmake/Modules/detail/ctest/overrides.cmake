@@ -93,6 +93,15 @@ function(_gpuguard_start_entry label)
   set(entry "${entry}" PARENT_SCOPE)
 endfunction()
 
+# The companion must know of the test in `name` even so, as it gets its namesakes' properties.
+function(_gpuguard_note_unguarded)
+  set_property(
+    GLOBAL
+    APPEND_STRING
+    PROPERTY _gpuguard_list "unguarded${_gpuguard_field}${name}${_gpuguard_entry}"
+  )
+endfunction()
+
 function(_gpuguard_refuse_second_override command)
   message(
     FATAL_ERROR
@@ -115,6 +124,7 @@ function(add_test name)
   _gpuguard_find_needs()
   if(needs STREQUAL "" OR ARGC LESS 2 OR ARGV1 STREQUAL "NOT_AVAILABLE")
     cmake_language(EVAL CODE "_add_test(\"\${name}\" ${_gpuguard_rest_${ARGC}})")
+    _gpuguard_note_unguarded()
   elseif(_gpuguard_run STREQUAL "")
     cmake_language(EVAL CODE "_add_test(\"\${name}\" ${_gpuguard_rest_${ARGC}})")
     _gpuguard_lock()
@@ -192,9 +202,11 @@ if(COMMAND discover_tests)
       string(REPLACE "${_gpuguard_entry}" "]" name "${name}")
       _gpuguard_find_needs()
       set(entry "")
-      if(NOT needs STREQUAL "" AND _gpuguard_run STREQUAL "")
+      if(needs STREQUAL "")
+        _gpuguard_note_unguarded()
+      elseif(_gpuguard_run STREQUAL "")
         _gpuguard_lock()
-      elseif(NOT needs STREQUAL "")
+      else()
         string(APPEND needs ",shares_command=1")
         _gpuguard_start_entry("")
         string(APPEND entry "${fields_COMMAND}${fields_TEST_ARGS}${_gpuguard_entry}")
