@@ -72,10 +72,11 @@ def test_a_fault_voids_every_client_that_ran_meanwhile(mps, faults_anyway):
     assert [mps.attempts(name) for name in ("culprit", *clients)] == [1, 1, 1]
 
 
-def test_a_fault_voids_a_client_that_was_never_seen(mps):
-    fault = "ENVIRONMENT STANDIN_MPS_FAULT=1"
-    mps.prepare(mps.act("t", "work=0", "GPU_MEMORY 1M", fault, mps.around)).passes()
-    assert mps.attempts("t") == 2
+@pytest.mark.parametrize("properties, verdict", [("", "Passed"), ("WILL_FAIL ON", "Failed")])
+def test_a_fault_voids_a_client_that_was_never_seen(mps, properties, verdict):
+    fault = f"ENVIRONMENT STANDIN_MPS_FAULT=1 {properties}"
+    result = mps.prepare(mps.act("t", "work=0", "GPU_MEMORY 1M", fault, mps.around)).run()
+    assert (result.verdicts, mps.attempts("t")) == ({"t": verdict}, 2)
 
 
 def test_mps_cannot_fail_a_test_that_may_not_run_twice(mps):
