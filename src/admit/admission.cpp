@@ -14,6 +14,7 @@ using Answer = CounterBlock::Answer;
 constexpr double patience_with_outsiders = 5;
 // Another process of a waiting test may be about to free memory.
 constexpr double patience_with_deadlock = 0.2;
+constexpr Mib worth_telling = 256;
 
 Position position_of(const CounterBlock::Process& process) {
   return static_cast<Position>(process.device);
@@ -62,7 +63,8 @@ Reply Admission::ask(const std::vector<Wish>& wishes) {
     return reply;
   }
   if (!waiting_since_) waiting_since_ = now;
-  if (reply.decision == Decision::behind_outsiders && claimant_.claim().has_started) {
+  if (reply.decision == Decision::behind_outsiders && !reply.is_behind_server &&
+      claimant_.claim().has_started) {
     waited_for_outsiders_ += step;
   } else if (!reply.is_behind_own_run || terms_.is_wait_charged) {
     waited_for_others_ += step;
@@ -78,6 +80,14 @@ void Admission::note_neighbours() {
     if (!claimant_.neighbours(i).empty()) usage_.note_company(i);
     may_have_had_company_ |= claimant_.may_have_company(i);
   }
+}
+
+// Where NVML cannot tell whose memory is whose, what a claim does not own up to passes for an
+// outsider's, and is counted twice.
+void Admission::note_use() {
+  std::vector<Mib> used;
+  for (Position i = 0; i < machine_.devices.size(); ++i) used.push_back(usage_.now(i));
+  untold_ += claimant_.set_used(used);
 }
 
 std::optional<Positions> Admission::try_to_start() {
@@ -271,6 +281,9 @@ void Admission::grow(std::vector<Process*> requests) {
   has_outgrown_ |= least(position, &first) > tolerated(terms_.expected) ||
                    (claimant_.held(position) == 0 && claim.holds_memory());
   claim.is_sized &= !has_outgrown_;
+  // No other process may take what is about to be promised to these.
+  counter_.block()->devices[position].allowance = 0;
+  note_use();
   const Reply reply = ask(wishes_for(requests));
   note_neighbours();
   if (reply.decision == Decision::grant) {
@@ -286,6 +299,7 @@ void Admission::grow(std::vector<Process*> requests) {
   // Before it gives way, it does without the margin on its contexts.
   if (reply.must_give_way && !std::exchange(is_tight_, true)) held_back_.clear();
   if (!claim.alone) shrink();
+  set_allowances();
   const bool is_victim = reply.must_give_way || gives_way_;
   if (!is_victim) victim_since_.reset();
   if (is_victim && !victim_since_) victim_since_ = monotonic_seconds();
@@ -296,8 +310,8 @@ void Admission::grow(std::vector<Process*> requests) {
                               : std::min(terms_.wait_limit, patience_with_outsiders);
   if (is_deadlock && claim.may_stop) {
     must_stop_ = true;
-  } else if (is_deadlock ||
-             (reply.decision == Decision::behind_outsiders && waited_for_outsiders_ >= patience)) {
+  } else if (is_deadlock || (reply.decision == Decision::behind_outsiders &&
+                             !reply.is_behind_server && waited_for_outsiders_ >= patience)) {
     was_let_fail_ |= is_deadlock;
     end_wait();
     doubtful_until_ = monotonic_seconds() + 0.05;
@@ -307,6 +321,13 @@ void Admission::grow(std::vector<Process*> requests) {
 
 void Admission::serve() {
   claimant_.restore();
+  if (has_seen_context_ && !usage_.pids_match() && monotonic_seconds() >= doubtful_until_) {
+    note_use();
+    if (untold_ > worth_telling) {
+      untold_ = 0;
+      claimant_.refresh();
+    }
+  }
   std::vector<Process*> asking;
   for (Process* process : counter_.processes()) {
     if (process->request != Request::none) asking.push_back(process);
@@ -349,10 +370,15 @@ void Admission::serve() {
 void Admission::sample() {
   if (monotonic_seconds() < doubtful_until_) return;
   counter_.forget_the_dead();
+  // What a new neighbour holds must not be put down to this test.
+  if (usage_.relies_on_being_alone()) {
+    claimant_.refresh();
+    note_neighbours();
+  }
   usage_.sample();
-  std::vector<Mib> used;
-  for (Position i = 0; i < machine_.devices.size(); ++i) used.push_back(usage_.now(i));
-  claimant_.refresh(used);
+  note_use();
+  untold_ = 0;
+  claimant_.refresh();
   note_neighbours();
   // Between the GPU steps of a script, its memory is free for others.
   const bool is_idle = has_seen_context_ && counter_.processes().empty() && !usage_.has_uncounted();

@@ -48,7 +48,7 @@ class Admission {
     std::function<void()> on_leaving = [] {};
   };
 
-  // `ancestor` is in `terms.claim.pid`.
+  // The test's processes are those that descend from `terms.claim.pid`.
   Admission(const Machine& machine, const CounterLink& counter, Terms terms, Events events);
 
   // The devices that it has been given, once it may start.
@@ -91,6 +91,7 @@ class Admission {
   Reply ask(const std::vector<Wish>& wishes);
   void end_wait();
   void note_neighbours();
+  void note_use();
   // With `requests` granted: cautiously, and at the least.
   Mib need(Position position, const std::vector<Process*>& requests = {}) const;
   Mib least(Position position, const Process* request = nullptr) const;
@@ -131,6 +132,7 @@ class Admission {
   bool is_tight_ = false;
   bool may_have_had_company_ = false;
   Mib over_limit_ = 0;
+  Mib untold_ = 0;  // change in its use that the ledger has not heard of
 };
 
 }  // namespace gpuguard

@@ -40,6 +40,7 @@ CardUse card_use(const Device& device, const CardReading& reading,
 
   CardUse use;
   use.seen.resize(claims.size());
+  use.unseen.resize(claims.size());
   std::vector<Mib> least(claims.size()), most(claims.size());
   Mib vanished = 0;
   for (const auto& [pid, memory] : processes) {
@@ -68,6 +69,7 @@ CardUse card_use(const Device& device, const CardReading& reading,
       // In a container, a holder's processes cannot be told from outsiders; it says what it has.
       least[i] = part.used;
       most[i] = std::max(part.held, part.used);
+      if (!claims[i].is_left) use.unseen[i] = most[i] - least[i];
     }
     if (claims[i].is_left) {
       // A serial run would meet it too, so it is an outsider, and keeps what it has not yet taken.

@@ -24,7 +24,8 @@ struct CardUse {
   Room room;                // with as much for outsiders as they may have
   Mib least_outsiders = 0;  // and as little
   std::vector<GpuProcess> outsiders;
-  std::vector<Mib> seen;  // for each claim, what its processes hold; 0 if they cannot be told
+  std::vector<Mib> seen;    // for each claim, what its processes hold; 0 if they cannot be told
+  std::vector<Mib> unseen;  // and if so, how much more it may hold than it has said
 };
 
 // A reading that lists no processes counts all that is in use as the outsiders'.

@@ -1,6 +1,8 @@
 #include "admit/claimant.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <numeric>
 #include <tuple>
 
 #include "gpu/mps_limit.hpp"
@@ -42,13 +44,17 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
     for (const Notice& notice : notices) machine_.note(notice);
     others_.push_back(claim_);
     for (const auto& [position, reading] : readings) {
-      looks_[position] = {card_use(machine_.devices[position], reading, others_),
-                          monotonic_seconds(), reading.lists_processes};
+      CardUse use = card_use(machine_.devices[position], reading, others_);
+      use.room.unsure = std::min(use.room.outsiders,
+                                 std::accumulate(use.unseen.begin(), use.unseen.end() - 1, Mib{0}));
+      looks_[position] = {std::move(use), monotonic_seconds(), reading.lists_processes};
     }
     others_.pop_back();
-    others_.erase(std::remove_if(others_.begin(), others_.end(),
-                                 [](const Claim& other) { return other.is_left; }),
-                  others_.end());
+    const auto left = std::stable_partition(others_.begin(), others_.end(),
+                                            [](const Claim& other) { return !other.is_left; });
+    left_.assign(left, others_.end());
+    others_.erase(left, others_.end());
+    has_met_others_ |= !others_.empty();
     work();
     ledger_->post(lock, claim_);
     stamp_ = ledger_->stamp();
@@ -78,7 +84,7 @@ Claimant::Readings Claimant::read_cards(const std::vector<Wish>& wishes, bool ex
     for (const Position position : wish.choices) read(position, wish.least);
   }
   // A deadlock may run through any device.
-  for (Position i = 0; exactly && claim_.holds_memory() && i < machine_.devices.size(); ++i)
+  for (Position i = 0; exactly && claim_.is_on_gpu() && i < machine_.devices.size(); ++i)
     read(i, 0);
   return readings;
 }
@@ -121,6 +127,24 @@ Decision Claimant::judge(Position position, Mib size, Mib least, bool despite_ou
   const Claim::Part wish{machine_.devices[position].id, held(position),
                          std::clamp<Mib>(here.capacity(), 1, size)};
   return judge_claim(claim_, wish, least, others_, here, wall_seconds());
+}
+
+void Claimant::find_cause(Position position, Decision decision, Reply& reply) const {
+  const std::string& device = machine_.devices[position].id;
+  if (decision == Decision::behind_claims)
+    reply.is_behind_own_run |= is_behind_own_run(claim_, device, others_);
+  if (decision != Decision::behind_outsiders) return;
+  // A serial run may have stopped the server by the time that it comes to this test.
+  for (const Claim& server : left_) {
+    const auto is_its_user = [&](const Claim& other) {
+      return other.run == server.run && other.has_started && !other.is_waiting() && !other.is_stale;
+    };
+    const Claim::Part* part = server.part_on(device);
+    if (!part || part->held == 0 || std::none_of(others_.begin(), others_.end(), is_its_user))
+      continue;
+    reply.is_behind_server = true;
+    reply.is_behind_own_run |= server.run == claim_.run;
+  }
 }
 
 std::string Claimant::describe_wait(Position position, Mib size) const {
@@ -201,8 +225,7 @@ Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) 
     reply.positions.push_back(position);
     if (decision > reply.decision) claim_.reason = describe_wait(position, wish.size);
     reply.decision = std::max(reply.decision, decision);
-    for (const Claim& other : neighbours(position))
-      reply.is_behind_own_run |= decision == Decision::behind_claims && other.run == claim_.run;
+    find_cause(position, decision, reply);
   }
   claim_.is_stuck = reply.decision == Decision::behind_outsiders;
   if (!claim_.has_started && !has_cores(claim_, others_, machine_.cores)) {
@@ -216,7 +239,7 @@ Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) 
     const Mib size = std::max<Mib>(wishes[i].size, 1);
     part(reply.positions[i]).wanted = claim_.is_stuck ? size : std::clamp<Mib>(capacity, 1, size);
   }
-  if (reply.decision == Decision::behind_claims && claim_.holds_memory()) {
+  if (reply.decision == Decision::behind_claims && claim_.is_on_gpu()) {
     std::map<std::string, Mib> capacities;
     for (Position i = 0; i < machine_.devices.size(); ++i)
       capacities[machine_.devices[i].id] = room(i, false).capacity() - room(i, false).overrun;
@@ -286,10 +309,16 @@ void Claimant::shrink_to(const std::vector<Mib>& sizes) {
   if (is_smaller) transact({}, [&] { ledger_->announce(); });
 }
 
-void Claimant::refresh(const std::vector<Mib>& used) {
+Mib Claimant::set_used(const std::vector<Mib>& used) {
+  Mib change = 0;
   for (Position i = 0; i < used.size(); ++i) {
-    if (used[i] > 0 || claim_.part_on(machine_.devices[i].id)) part(i).used = used[i];
+    if (used[i] > 0 || claim_.part_on(machine_.devices[i].id))
+      change += std::abs(used[i] - std::exchange(part(i).used, used[i]));
   }
+  return change;
+}
+
+void Claimant::refresh() {
   transact({}, [] {});
 }
 
@@ -317,9 +346,9 @@ bool Claimant::may_have_company(Position position) const {
   });
 }
 
-bool Claimant::is_only_claim() {
-  if (!ledger_ || ledger_->stamp() != stamp_) transact({}, [] {});
-  return others_.empty();
+bool Claimant::has_been_only_claim() {
+  if (!has_met_others_ && (!ledger_ || ledger_->stamp() != stamp_)) refresh();
+  return !has_met_others_;
 }
 
 std::pair<Mib, Mib> Claimant::capacity_and_use(Position position, Mib own) {

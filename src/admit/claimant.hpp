@@ -37,6 +37,7 @@ struct Reply {
   Positions positions;             // one for each wish
   bool must_give_way = false;      // it is in a deadlock, and is the one to end it
   bool is_behind_own_run = false;  // a test of its own run is in its way
+  bool is_behind_server = false;   // one that a test left behind, for tests that still run
 };
 
 class Claimant {
@@ -50,8 +51,10 @@ class Claimant {
   void stop_waiting();
   // Holds no more than these, by position.
   void shrink_to(const std::vector<Mib>& sizes);
-  // Tells others what it has on each device, and learns what they have.
-  void refresh(const std::vector<Mib>& used);
+  // What it has on each device, by position. Returns how far off the figures were that it replaces.
+  Mib set_used(const std::vector<Mib>& used);
+  // Tells others what it has, and learns what they have.
+  void refresh();
   // To be called every `Claimant::tick` seconds.
   void restore();
   static constexpr double tick = 0.05;
@@ -64,8 +67,8 @@ class Claimant {
   std::vector<Claim> neighbours(Position position) const;
   // As of the last call: whether another test may be on the device, seen there yet or not.
   bool may_have_company(Position position) const;
-  // Whether the ledger has no other claim now, not even an empty one.
-  bool is_only_claim();
+  // Whether the ledger has had no other claim so far, not even an empty one.
+  bool has_been_only_claim();
   // What the test could have of the device with no other test there, and what of that it holds.
   // `own` is its own count, for where the driver cannot tell.
   std::pair<Mib, Mib> capacity_and_use(Position position, Mib own);
@@ -92,6 +95,7 @@ class Claimant {
   Decision judge(Position position, Mib size, Mib least, bool despite_outsiders) const;
   Reply decide(const std::vector<Wish>& wishes, bool despite_outsiders);
   void take(const std::vector<Wish>& wishes, const Positions& positions);
+  void find_cause(Position position, Decision decision, Reply& reply) const;
   std::string describe_wait(Position position, Mib size) const;
 
   const Machine& machine_;
@@ -99,6 +103,8 @@ class Claimant {
   std::unique_ptr<Ledger> ledger_;
   bool is_private_ = false;
   std::vector<Claim> others_;  // without those that were left behind
+  std::vector<Claim> left_;
+  bool has_met_others_ = false;
   std::map<Position, Look> looks_;
   std::map<Position, Mib> steady_outsiders_;
   std::string stamp_;

@@ -13,7 +13,8 @@ constexpr double reading_lifetime = 1;
 }  // namespace
 
 std::optional<Mib> FreeMemory::as_if_alone(Position position, Mib own) {
-  if (readings_.count(position) == 0 && claimant_.is_only_claim()) return std::nullopt;
+  // The driver was asked first, and its figure may include a neighbour that has ended since.
+  if (claimant_.has_been_only_claim()) return std::nullopt;
   Reading& reading = readings_[position];
   if (reading.count < exact_readings || monotonic_seconds() > reading.time + reading_lifetime) {
     const auto [capacity, used] = claimant_.capacity_and_use(position, own);

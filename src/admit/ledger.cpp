@@ -17,8 +17,8 @@ namespace {
 constexpr const char* claim_variable = "GPUGUARD_CLAIM";
 constexpr size_t claim_size_limit = 65536;
 constexpr int claim_reading_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-// A waiter rewrites its claim at every look. One that has stopped must not hold up the queue.
-constexpr double waiter_patience = 10;
+// A launcher rewrites its claim at every look. One that has stopped must not hold up the queue.
+constexpr double time_to_go_stale = 10;
 // Running tests look this often whether their claims are still there, and then some.
 constexpr double time_to_restore = 0.12;
 
@@ -29,7 +29,8 @@ bool is_deleted(const Descriptor& file) {
 
 Claim as_it_stands(Claim claim, const struct stat& file, const std::vector<Device>& devices) {
   claim.uid = static_cast<int>(file.st_uid);
-  claim.is_stuck |= wall_seconds() - static_cast<double>(file.st_mtime) > waiter_patience;
+  claim.is_stale = wall_seconds() - static_cast<double>(file.st_mtime) > time_to_go_stale;
+  claim.is_stuck |= claim.is_stale;
   if (claim.part_on(any_device)) {
     claim.parts.clear();
     for (const Device& device : devices) claim.parts.push_back({device.id, 1});

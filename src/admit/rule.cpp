@@ -9,7 +9,7 @@ namespace {
 Mib taken_by(const Claim::Part& part) { return std::max(part.held, part.used); }
 
 bool goes_before(const Claim& other, const Claim& newcomer) {
-  return !other.is_stuck && (other.holds_memory() || other.number < newcomer.number);
+  return !other.is_stuck && (other.is_on_gpu() || other.number < newcomer.number);
 }
 
 Mib allocations_of(const Claim::Part& part) {
@@ -95,8 +95,9 @@ bool fits_beside(const Claim& mine, const std::vector<const Claim*>& staying,
 
 Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
                      const std::vector<Claim>& others, const Room& room, double now) {
-  if (room.is_taken || least > room.capacity()) return Decision::behind_outsiders;
-  const bool is_newcomer = !mine.holds_memory();
+  if (least > 0 && (room.is_taken || least > room.capacity() + room.unsure))
+    return Decision::behind_outsiders;
+  const bool is_newcomer = !mine.is_on_gpu();
   Mib taken = 0;
   int clients = mine.clients;
   Holders holders;
@@ -109,7 +110,7 @@ Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
     if (mine.alone || other.alone) return Decision::behind_claims;
     taken += size;
     clients += other.clients;
-    if (other.holds_memory() && !other.is_stuck) holders.emplace_back(&other, theirs);
+    if (other.is_on_gpu() && !other.is_stuck) holders.emplace_back(&other, theirs);
   }
   if (taken == 0) return Decision::grant;
   // A holder that fits is delayed only while another runs, as choose_victim takes for granted.
@@ -134,10 +135,28 @@ Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
   return headroom <= free_after ? Decision::grant : Decision::behind_claims;
 }
 
+bool is_behind_own_run(const Claim& mine, const std::string& device,
+                       const std::vector<Claim>& others) {
+  const auto is_held_by_own_run = [&](const std::string& id) {
+    return std::any_of(others.begin(), others.end(), [&](const Claim& other) {
+      const Claim::Part* part = other.part_on(id);
+      return other.run == mine.run && !other.is_stale && part && taken_by(*part) > 0;
+    });
+  };
+  for (const Claim& other : others) {
+    const Claim::Part* here = other.part_on(device);
+    if (other.run != mine.run || !here || here->wanted == 0 || !goes_before(other, mine)) continue;
+    for (const Claim::Part& part : other.parts) {
+      if (part.wanted > 0 && is_held_by_own_run(part.device)) return true;
+    }
+  }
+  return is_held_by_own_run(device);
+}
+
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores) {
   int busy = 0;
   for (const Claim& other : others) {
-    if (other.run == mine.run && other.has_started) busy += other.cores;
+    if (other.run == mine.run && other.has_started && !other.is_stale) busy += other.cores;
   }
   return mine.cores == 0 || busy == 0 || busy + mine.cores <= cores;
 }
@@ -147,7 +166,7 @@ const Claim* choose_victim(const std::vector<Claim>& claims,
   // Holders that do not wait will end, and so will those that fit once they have.
   std::vector<const Claim*> blocked;
   for (const Claim& claim : claims) {
-    if (claim.holds_memory() && claim.is_waiting() && !claim.is_stuck) blocked.push_back(&claim);
+    if (claim.is_on_gpu() && claim.is_waiting() && !claim.is_stuck) blocked.push_back(&claim);
   }
   const auto first_that_fits = [&](const std::vector<const Claim*>& staying) {
     return std::find_if(staying.begin(), staying.end(), [&](const Claim* claim) {

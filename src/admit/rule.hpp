@@ -16,6 +16,7 @@ struct Room {
   Mib overrun = 0;    // held by tests beyond what their claims say
   int most_clients = 0;
   bool is_taken = false;  // exclusive mode, and an outsider has it
+  Mib unsure = 0;         // the part of `outsiders` that may belong to other tests after all
 
   Mib capacity() const { return total - outsiders; }
 };
@@ -24,14 +25,20 @@ struct Room {
 enum class Decision { grant, behind_claims, behind_outsiders };
 
 // Whether `mine` may now have what `part`, one of its own, wants. `least` is what it cannot do
-// without: with no other claim in its way it gets its wish if that much is there. `others` has no
-// claim that `is_left`. `now` is in seconds since 1970.
+// without: with no other claim in its way it gets its wish if that much is there, and if that
+// is 0, whatever outsiders do. `others` has no claim that `is_left`. `now` is in seconds since
+// 1970.
 //
 // A claim that holds nothing is a newcomer. It leaves room for every holder that waits, and for
 // earlier newcomers, so a small test overtakes a large one only where both fit. It is granted all
 // its parts at once or none.
 Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
                      const std::vector<Claim>& others, const Room& room, double now);
+
+// Whether a test of its own run keeps `mine` from the device: by holding some of it, or by waiting
+// for it, and for such a test elsewhere. That wait will end, however long it takes.
+bool is_behind_own_run(const Claim& mine, const std::string& device,
+                       const std::vector<Claim>& others);
 
 // Whether a test that has not started may take its cores, of the `cores` that its run has.
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores);

@@ -33,6 +33,12 @@ void Usage::note_alone(Position position) {
     card.strangers.insert(process.pid);
 }
 
+bool Usage::relies_on_being_alone() const {
+  return !pids_match_ && std::any_of(cards_.begin(), cards_.end(), [](const Card& card) {
+    return card.free_at_start && !card.has_had_company;
+  });
+}
+
 void Usage::note_process(int pid) {
   if (processes_.size() >= CounterBlock::most_processes || !processes_.insert(pid).second) return;
   const std::string path = real_path("/proc/" + std::to_string(pid) + "/exe");

@@ -22,6 +22,7 @@ class Usage {
   // For as long as no other test is on the device, whatever appears there is this one's. That is
   // how it is measured when NVML's pids are not ours, as in a container.
   void note_alone(Position position);
+  bool relies_on_being_alone() const;
   void note_company(Position position) { cards_[position].has_had_company = true; }
   // Takes in the counter's processes and contexts, which costs no question to NVML.
   void note_counter();
@@ -29,6 +30,8 @@ class Usage {
 
   // Whether there was any means to see the test.
   bool saw() const { return counter_.block() || has_sampled_; }
+  // Whether NVML has named one of the test's processes, which in a container it never does.
+  bool pids_match() const { return pids_match_; }
   bool has_uncounted() const { return has_uncounted_; }
   bool has_had_company(Position position) const { return cards_[position].has_had_company; }
   // The most that any one process was seen to hold beyond its allocations; 0 if none was seen.

@@ -27,6 +27,7 @@ struct Claim {
   bool has_started = false;  // its command runs. Before that it holds nothing.
   bool alone = false;        // it shares no device on which it holds or wants anything
   bool is_stuck = false;     // it waits, but not for other claims, so nobody leaves room for it
+  bool is_stale = false;     // its launcher has died or stands still. It is then stuck too.
   bool is_left = false;      // its test has ended, and left a process behind
   bool may_stop = false;     // it can be stopped and run again
   int clients = 0;           // of MPS, on each device
@@ -60,6 +61,13 @@ struct Claim {
   bool holds_memory() const {
     for (const Part& part : parts) {
       if (part.held > 0) return true;
+    }
+    return false;
+  }
+  // Also memory that it has taken around the counter, and so was never promised.
+  bool is_on_gpu() const {
+    for (const Part& part : parts) {
+      if (part.held > 0 || part.used > 0) return true;
     }
     return false;
   }

@@ -49,7 +49,8 @@ Terms terms_for_running_alone(const Job& job, const std::vector<Demand>& demands
   Terms terms = terms_for(job, demands, {}, devices, settings);
   terms.claim.alone = true;
   terms.is_alone_at_first_use = terms.may_start_empty = false;
-  if (job.placement.binding != Placement::Binding::narrow) {
+  const bool is_narrow = job.placement.binding == Placement::Binding::narrow;
+  if (!is_narrow) {
     terms.start = {{{job.placement.home}}};
     for (const Position position : job.placement.visible) {
       if (position != job.placement.home) terms.start.push_back({{position}});
@@ -59,6 +60,9 @@ Terms terms_for_running_alone(const Job& job, const std::vector<Demand>& demands
     wish.size = std::max<Mib>(devices[wish.choices[0]].total, 1);
     wish.least = 0;
   }
+  // Outsiders on a device that it merely sees are no reason to wait.
+  for (size_t i = 0; i < (is_narrow ? terms.start.size() : 1); ++i)
+    terms.start[i].least = std::min<Mib>(devices[terms.start[i].choices[0]].total, 1);
   return terms;
 }
 

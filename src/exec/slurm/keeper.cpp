@@ -129,7 +129,7 @@ class NodeKeeper {
     const auto elsewhere = has_another(orders_.stalled)   ? Claim::Elsewhere::is_stalled
                            : has_another(orders_.waiting) ? Claim::Elsewhere::waits
                                                           : Claim::Elsewhere::runs;
-    if (std::exchange(claim.elsewhere, elsewhere) != elsewhere) claimant.refresh({});
+    if (std::exchange(claim.elsewhere, elsewhere) != elsewhere) claimant.refresh();
 
     const auto patience = has_another(orders_.holding)
                               ? patience_across_nodes(claim, claimant.others())
