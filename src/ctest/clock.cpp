@@ -32,8 +32,10 @@ std::string trailing_mark(const Run& run) {
 
 std::optional<double> limit_of(const Test& test, const Invocation& invocation) {
   if (!test.has("TIMEOUT")) return invocation.timeout;
-  const double limit = std::atof(test.property("TIMEOUT").c_str());
-  if (limit < 0) return std::nullopt;  // releases of CTest differ on what it means
+  const std::string text = test.property("TIMEOUT");
+  const double limit = std::atof(text.c_str());
+  // Releases of CTest differ on a negative one, and discover_tests fills in references such as \1.
+  if (limit < 0 || contains(text, "\\")) return std::nullopt;
   return limit > 0 ? limit : invocation.timeout_for_zero;
 }
 
@@ -88,9 +90,9 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
     clock.match += value.substr(value.find(';'));
   }
   // Someone who watches one test at a time sees its output as it comes, unless that could decide
-  // the verdict of a second attempt.
+  // the verdict or the measurements of a second attempt.
   const bool is_followed = invocation.is_verbose && invocation.jobs == 1 &&
-                           !test.has("PASS_REGULAR_EXPRESSION") &&
+                           !invocation.is_dashboard && !test.has("PASS_REGULAR_EXPRESSION") &&
                            !test.has("FAIL_REGULAR_EXPRESSION");
   job.holds_output = !clock.match.empty() || (job.may_rerun && !is_followed);
   if (limit == 0 && clock.match.empty()) return clock;

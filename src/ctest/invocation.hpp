@@ -14,6 +14,7 @@ struct Invocation {
   bool names_only = false;     // a listing that shows no property
   bool reads_labels = false;   // it selects or lists by them
   bool is_verbose = false;     // it shows the tests' output as it comes
+  bool is_dashboard = false;   // it collects the measurements that tests print
   std::string spec_file;       // --resource-spec-file
   bool may_have_spec = false;  // a preset or a script may name one
   bool has_summary = false;    // our line is in the CTestCustom file that it reads

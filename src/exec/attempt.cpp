@@ -294,6 +294,8 @@ class Attempt {
       explain_failure(assignment_, gpu_.get(), step_.get(), clues, hang_, outcome_);
 
     const bool must_end = outcome_.ending != Ending::by_itself || has_strays(outcome_.status);
+    // Its last words come too late for has_lasting_output.
+    if (is_void && !job_.is_interactive) relay_.hold();
     if (must_end) end_command();
     if (gpu_ || step_) {
       outcome_.peak = gpu_ ? gpu_->peak() : step_->peak();

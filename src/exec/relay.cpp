@@ -38,7 +38,11 @@ Relay::Relay(bool holds, std::function<void(std::string_view)> listener)
       first = status;
     }
   }
-  if (holds && channels_.size() == 1) held_ = memory_file("output");
+  if (holds) hold();
+}
+
+void Relay::hold() {
+  if (!held_ && channels_.size() == 1) held_ = memory_file("output");
 }
 
 void Relay::connect_test() const {

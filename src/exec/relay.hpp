@@ -37,6 +37,8 @@ class Relay {
   bool is_open() const;
   // Passes on what has been written so far.
   void pump();
+  // Passes nothing more on until release().
+  void hold();
   // Gives up the output that it has held, and passes on what comes later.
   HeldOutput release();
   // A process that outlives the test can go on writing, through a process that takes over here.

@@ -44,7 +44,8 @@ Outcome run_guarded(const Assignment& assignment) {
     note(run, {"gpu-rerun", job.name, reason});
     keep_void_output(assignment, outcome.output);
     if (!job.holds_output) {
-      write_all(STDERR_FILENO, std::string(outcome.ends_in_line ? "\n" : "") +
+      const bool may_be_in_line = outcome.ends_in_line || !outcome.output.is_empty();
+      write_all(STDERR_FILENO, std::string(may_be_in_line ? "\n" : "") +
                                    "gpuguard: gpu-rerun: the output above is void; it " + reason +
                                    "\n");
     }

@@ -85,6 +85,18 @@ class Stage(Suite):
         self.configure(injection, *args, **options)
         return self
 
+    def dashboard_script(self, options):
+        """A script for `ctest -S` that gives ctest_test these options."""
+        return self.write(
+            "dashboard.cmake",
+            f"""
+            set(CTEST_SOURCE_DIRECTORY {self.source})
+            set(CTEST_BINARY_DIRECTORY {self.binary})
+            ctest_start(Experimental)
+            ctest_test({options})
+            """,
+        )
+
     def run(self, *args, cwd=None, **env):
         """A parallel run, whatever its verdicts."""
         arguments = ("-j64", "--output-on-failure", *args)

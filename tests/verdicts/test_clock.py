@@ -146,25 +146,13 @@ def test_an_unguarded_test_keeps_its_limit_beside_a_guarded_one_of_its_name(suit
     assert "2 - t (Timeout)" in suite.ctest(ok=False).stdout
 
 
-def dashboard_script(stage, options):
-    return stage.write(
-        "dashboard.cmake",
-        f"""
-        set(CTEST_SOURCE_DIRECTORY {stage.source})
-        set(CTEST_BINARY_DIRECTORY {stage.binary})
-        ctest_start(Experimental)
-        ctest_test({options})
-        """,
-    )
-
-
 def test_a_repeated_test_ends_with_ctests_own_verdict(stage):
     write_presets(stage, jobs=4, repeat={"mode": "until-pass", "count": 2})
     stage.prepare(
         stage.act("endless", "say=begun sleep=60", "GPU_MEMORY 1M", "TIMEOUT 0.3")
         + stage.act("matched", "say=go sleep=1", "", 'TIMEOUT 60 TIMEOUT_AFTER_MATCH "0.3;go"')
     )
-    script = dashboard_script(stage, "PARALLEL_LEVEL 4 REPEAT UNTIL_PASS:2")
+    script = stage.dashboard_script("PARALLEL_LEVEL 4 REPEAT UNTIL_PASS:2")
     for result in (
         stage.run("--repeat", "until-pass:2"),
         stage.run("--preset", "p", cwd=stage.source),
@@ -173,6 +161,17 @@ def test_a_repeated_test_ends_with_ctests_own_verdict(stage):
         # CTest forgets a TIMEOUT_AFTER_MATCH that has matched.
         assert result.verdicts == {"endless": "Timeout", "matched": "Passed"}, result.output
         assert "begun\n" in result.under("endless")
+
+
+def test_a_limit_that_discovery_fills_in_stays_with_ctest(stage):
+    script = stage.write("cases", "test $1 = list && echo 0.5 && exit\necho begun\nsleep 60")
+    stage.use_cmake("cmake-newest").prepare(
+        f"discover_tests(COMMAND sh {script} DISCOVERY_ARGS list DISCOVERY_MATCH [[(.+)]]"
+        r" TEST_NAME t TEST_ARGS run TEST_PROPERTIES TIMEOUT [[\1]])"
+        "\ngpuguard_set_test_needs(TESTS t GPU_MEMORY 1M)"
+    )
+    result = stage.run()
+    assert (result.verdicts["t"], result.under("t").strip()) == ("Timeout", "begun")
 
 
 def test_a_stop_time_loses_no_output(stage):

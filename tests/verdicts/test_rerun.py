@@ -52,12 +52,15 @@ def test_a_void_attempt_has_no_say_in_the_verdict(stage, ending, properties, ver
     assert stage.attempts("t") == 2
 
 
-def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage):
+@pytest.mark.parametrize("is_scripted", [False, True])
+def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage, is_scripted):
     tag = '<DartMeasurement name=\\"speed\\" type=\\"text/string\\">{}</DartMeasurement>'
     steps = f'"first:say={tag.format("void-figure")}" take=4000 "say={tag.format("true-figure")}"'
     stage.prepare(robbed(stage, steps))
     stage.write("../build/DartConfiguration.tcl", f"BuildDirectory: {stage.binary}\n")
-    stage.passes("-T", "Test", "--no-compress-output")
+    # Only the script knows that this run is parallel.
+    scripted = ("-V", "-j1", "--timeout", 60, "-S", stage.dashboard_script("PARALLEL_LEVEL 4"))
+    stage.passes("--no-compress-output", *(scripted if is_scripted else ("-T", "Test")))
     (record,) = stage.binary.glob("Testing/*/Test.xml")
     assert "<Value>true-figure" in record.read_text()
     assert "<Value>void-figure" not in record.read_text()
