@@ -65,6 +65,7 @@ class Admission {
   void release(const std::vector<int>& survivors);
 
   bool is_waiting() const { return waiting_since_.has_value(); }
+  double pause() const { return claimant_.pause(); }
   const std::string& wait_reason() { return claimant_.claim().reason; }
   double waited() const;  // seconds, in all
   bool has_waited_too_long() const {

@@ -48,6 +48,8 @@ class Claimant {
   Reply ask(const std::vector<Wish>& wishes, bool despite_outsiders = false);
   // Whether to ask again.
   bool has_news() const;
+  // How long a waiter may sleep between looks for news, in seconds.
+  double pause() const;
   void stop_waiting();
   // Holds no more than these, by position.
   void shrink_to(const std::vector<Mib>& sizes);

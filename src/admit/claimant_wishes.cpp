@@ -221,6 +221,8 @@ Reply Claimant::ask(const std::vector<Wish>& wishes, bool despite_outsiders) {
   return reply;
 }
 
+double Claimant::pause() const { return std::clamp(rest_ / 2, 0.005, tick); }
+
 bool Claimant::has_news() const {
   const double age = monotonic_seconds() - asked_at_;
   return !ledger_ || age > 0.1 + 3 * rest_ || (age > rest_ && ledger_->stamp() != stamp_);

@@ -134,8 +134,9 @@ Ledger::Lock::Lock(Ledger& ledger, double seconds) {
 Ledger::Lock::~Lock() { flock(directory_, LOCK_UN); }
 
 std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device>& devices,
-                                  Notices& notices) const {
+                                  Notices& notices) {
   std::vector<Claim> claims;
+  auto known = std::exchange(parsed_, {});
   const int directory = directory_.get();
   for (const std::string& name : list_directory("/proc/self/fd/" + std::to_string(directory))) {
     if (!starts_with(name, "claim-") || name == own_name_) continue;
@@ -143,7 +144,10 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     const bool is_dead = flock(file.get(), LOCK_SH | LOCK_NB) == 0;
-    auto claim = parse_claim(read_all(file.get(), claim_size_limit));
+    const std::string text = read_all(file.get(), claim_size_limit);
+    auto entry = known.extract(text);
+    const std::optional<Claim>& claim = parsed_[text] =
+        entry ? std::move(entry.mapped()) : parse_claim(text);
     // Other users' files cannot be removed or renamed; they are just passed over.
     if (!claim && status.st_size > 0) {
       if (renameat(directory, name.c_str(), directory, ("damaged-" + name).c_str()) == 0) {
@@ -153,7 +157,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
     } else if (is_dead) {
       unlinkat(directory, name.c_str(), 0);
     } else if (claim) {
-      claims.push_back(as_it_stands(std::move(*claim), status, devices));
+      claims.push_back(as_it_stands(*claim, status, devices));
     }
   }
   return claims;

@@ -3,6 +3,8 @@
 // lock is no claim. Anyone may write to the directory, so nothing in it is trusted.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,8 +44,7 @@ class Ledger {
   };
 
   // The living claims but our own. Removes the dead, and sets damaged files aside with a notice.
-  std::vector<Claim> others(const Lock& lock, const std::vector<Device>& devices,
-                            Notices& notices) const;
+  std::vector<Claim> others(const Lock& lock, const std::vector<Device>& devices, Notices& notices);
   // Creates or updates our claim.
   void post(const Lock& lock, const Claim& claim);
   // Posts it again, in a new directory if need be, if somebody has deleted it.
@@ -69,6 +70,9 @@ class Ledger {
   Descriptor own_;
   std::string own_name_;
   std::string own_text_;
+  // By their text. Most claims are the same from one look to the next, and others wait for the
+  // lock.
+  std::map<std::string, std::optional<Claim>> parsed_;
 };
 
 }  // namespace gpuguard

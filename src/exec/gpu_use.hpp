@@ -37,7 +37,7 @@ class GpuUse {
   void attend();
   // Seconds after which attend() should be called in any case.
   double patience() const {
-    return admission_.is_waiting() ? 0.005
+    return admission_.is_waiting() ? admission_.pause()
                                    : std::min(Claimant::tick, sample_at_ - monotonic_seconds());
   }
 
