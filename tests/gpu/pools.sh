@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times eight JAX programs with default settings: serially, unguarded at -j8, and guarded at -j8
-# with one line in the budget file. Fails unless the guarded runs pass. Needs python3 with JAX, and
-# one otherwise idle GPU that holds eight pools.
+# with one line in the budget file, without and with MPS. Fails unless the guarded runs pass. Needs
+# python3 with JAX, and one otherwise idle GPU that holds eight pools.
 #
 # Usage: tests/gpu/pools.sh <gpuguard program> [<size of a pool, by default 8GiB>]
 set -euo pipefail
@@ -47,8 +47,9 @@ echo "|---|---|---|---|"
 row "Serial" plain 1
 row "Unguarded, -j8" plain 8 || true
 failed=0
-for run in first second; do
-  row "Pools, -j8, $run run" guarded 8 || { failed=1 && cat log >>failures; }
+for mps in OFF ON; do
+  rm -rf guarded/gpuguard/measurements guarded/Testing
+  GPUGUARD_MPS=$mps row "Pools, -j8, first run, MPS $mps" guarded 8 || { failed=1 && cat log >>failures; }
   grep '^gpuguard: ' log >>notices || true
 done
 cat notices
