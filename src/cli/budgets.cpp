@@ -28,8 +28,8 @@ std::string remark_on(const Measurement& measured, const std::optional<Budget>& 
   if (is_pool) return "a pool: takes a part of the card; `pool <size>` lets it run beside others";
   if (measured.peak == 0) return "uses no GPU";
   if (measured.declared <= 2 * measured.estimate()) return "";
-  return measured.is_budgeted ? "its budget is over twice its need"
-                              : "declares over twice its need";
+  return measured.is_budgeted ? "its budget is over twice its peak"
+                              : "declares over twice its peak";
 }
 
 std::string describe_entry(const BudgetFile::Entry* entry) {

@@ -95,6 +95,8 @@ void launch(const std::string& address, Strings words) {
     words.at(0) = locate_program(words.at(0), run);
     move_valgrind_to_test(address, words);
     const Strings valgrind = take_valgrind_command();
+    // Valgrind would report what the loader keeps for the counter's library as further leaks.
+    if (!valgrind.empty()) run.counter.clear();
     unset_all(Ticket::variable);
     if (ticket->has_own_spec) take_grant(*ticket);
     if (ticket->preload) set_environment("LD_PRELOAD", *ticket->preload);

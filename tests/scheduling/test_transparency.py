@@ -115,6 +115,17 @@ def test_memcheck_finds_the_same_defects(suite, cmake):
         assert set(result.verdicts.values()) <= {"Passed"}
 
 
+def test_memcheck_counts_no_further_leaks_in_a_program_that_opens_the_driver(suite):
+    if not shutil.which("valgrind"):
+        missing("valgrind")
+    suite.prepare("include(CTest)\n" + suite.test("t", 10, seconds=0))
+    guarded, unguarded = (
+        re.findall(r"Defects: (\d+)", suite.ctest("-T", "memcheck", env=env).stdout)
+        for env in ({}, {"GPUGUARD_ENABLE": "OFF"})
+    )
+    assert guarded == unguarded != []
+
+
 def test_a_listed_command_can_be_pasted_into_a_shell(suite):
     suite.gpus("").prepare("gpuguard_add_test(NAME t COMMAND echo ran)")
     (test,) = json.loads(suite.ctest("--show-only=json-v1").stdout)["tests"]
