@@ -173,7 +173,9 @@ void prepare_devices(TestList& list, const Invocation& invocation, const Invento
     for (const Device& device : inventory.devices) tokens.push_back(device.token);
     run.defaults += "\nCUDA_VISIBLE_DEVICES=" + join(tokens, ",");
   }
-  if (invocation.jobs > 1 && !invocation.lists_only && !run.devices.empty() &&
+  const auto users = std::count_if(list.tests.begin(), list.tests.end(),
+                                   [](const Test& test) { return test.needs.gpu; });
+  if (users > 1 && !invocation.lists_only && !run.devices.empty() &&
       run.devices[0].source == Source::nvml) {
     start_detached({real_path("/proc/self/exe"), "serve-monitor", run.directory,
                     std::to_string(run.owner), fixed(run.settings.probe_timeout(), 3)});

@@ -69,7 +69,7 @@ std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& cl
   if (mps_.is_private()) {
     // The server's log may lag, and a test may have failed before it could be seen.
     if (counter_.block() && counter_.block()->fault != 0) return mps_evidence("it had a GPU fault");
-    if (!mps_faults_.empty() && !has_passed && is_unseen() &&
+    if (!mps_faults_.empty() && is_unseen() &&
         (job_.is_gpu_test || !counter_.block() || is_mps_culprit()))
       return mps_evidence("another client had a GPU fault");
     if (is_unseen() && clues.has(Clue::mps_refusal))
@@ -182,7 +182,9 @@ std::optional<Consumption> GpuUse::consumption() const {
   taken.proven = proven_peak();
   taken.is_limited = is_limited;
   taken.was_denied = is_limited || (shortage_ && !measurement.pool);
-  taken.is_exact = counter_.block() && !usage.has_uncounted();
+  // A test that has gone around the counter before may have done so too briefly to be seen.
+  const bool may_have_hidden = measured_ && measured_->is_uncounted && usage.processes().empty();
+  taken.is_exact = counter_.block() && !usage.has_uncounted() && !may_have_hidden;
   taken.is_sized_pool = demand.pool > 0;
   return taken;
 }

@@ -1,4 +1,4 @@
-// One process that asks NVML for all the launchers of a parallel run. Starting NVML, and each
+// One process that asks NVML for all the launchers of a run. Starting NVML, and each
 // question to it, holds a lock in the driver that tests need to make their contexts. So it is
 // started once, and launchers that ask the same thing at the same time get one answer.
 #pragma once
