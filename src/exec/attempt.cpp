@@ -21,7 +21,7 @@ constexpr size_t output_kept = 2048;
 
 class Attempt {
  public:
-  Attempt(const Assignment& assignment, GpuMonitor& monitor, Conditions conditions)
+  Attempt(const Assignment& assignment, GpuMonitor& monitor, const Conditions& conditions)
       : assignment_(assignment),
         job_(assignment.job),
         run_(assignment.run),
@@ -364,7 +364,8 @@ class Attempt {
 
 }  // namespace
 
-Outcome run_attempt(const Assignment& assignment, GpuMonitor& monitor, Conditions conditions) {
+Outcome run_attempt(const Assignment& assignment, GpuMonitor& monitor,
+                    const Conditions& conditions) {
   return Attempt(assignment, monitor, conditions)();
 }
 

@@ -18,7 +18,8 @@ struct Assignment {
 
 // Waits for room, runs the command once, watches it, and says how it ended. If `job.may_rerun`, the
 // attempt may end as void. Throws an Error if the command cannot be started.
-Outcome run_attempt(const Assignment& assignment, GpuMonitor& monitor, Conditions conditions);
+Outcome run_attempt(const Assignment& assignment, GpuMonitor& monitor,
+                    const Conditions& conditions);
 
 // Runs attempts until one stands. The output of the others is kept under <run>/void/.
 Outcome run_guarded(const Assignment& assignment);

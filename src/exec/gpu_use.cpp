@@ -11,7 +11,7 @@
 namespace gpuguard {
 
 GpuUse::GpuUse(const Job& job, const Command& command, const Run& run, GpuMonitor& monitor,
-               Conditions conditions, const Outpost* outpost)
+               const Conditions& conditions, const Outpost* outpost)
     : job_(job),
       command_(command),
       run_(run),

@@ -29,7 +29,7 @@ class GpuUse {
  public:
   // From here on, the environment is the one that the command will inherit.
   GpuUse(const Job& job, const Command& command, const Run& run, GpuMonitor& monitor,
-         Conditions conditions, const Outpost* outpost = nullptr);
+         const Conditions& conditions, const Outpost* outpost = nullptr);
 
   // Once there is room, names its devices in the environment and returns true.
   bool try_to_start();

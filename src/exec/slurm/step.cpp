@@ -8,7 +8,7 @@
 namespace gpuguard {
 
 // Keepers of a void attempt may outlast it, so the next has a directory of its own.
-Step::Step(const Job& job, const Command& command, const Run& run, Conditions conditions)
+Step::Step(const Job& job, const Command& command, const Run& run, const Conditions& conditions)
     : job_(job),
       command_(command),
       run_(run),

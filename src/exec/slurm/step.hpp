@@ -15,7 +15,7 @@ namespace gpuguard {
 class Step : public OtherHosts {
  public:
   // Sets the environment that srun will inherit.
-  Step(const Job& job, const Command& command, const Run& run, Conditions conditions);
+  Step(const Job& job, const Command& command, const Run& run, const Conditions& conditions);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
   ~Step() override { remove_tree(files_.directory()); }
