@@ -76,7 +76,7 @@ def test_a_binary_that_cannot_run_is_named_when_ctest_starts(binaries, suite):
     old_driver = {"GPUGUARD_DEVICES": "120:8G", "GPUGUARD_DRIVER": "12.0"}
     assert "gpuguard: cuda-ptx-too-new: t: " in suite.ctest(env=old_driver).stderr
     mixed = suite.ctest("-V", env={"GPUGUARD_DEVICES": "75:8G,80:8G"})
-    assert "on 1." in mixed.stdout
+    assert "on 1,0." in mixed.stdout
     assert mixed.stderr == ""
 
 

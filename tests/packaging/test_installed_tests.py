@@ -129,9 +129,10 @@ def test_a_suite_gives_the_same_verdicts_on_another_machine(suite, tmp_path, bui
     assert (now["budgeted"], now["ranks"], now["Fft.large"]) == (2000, 2000, 3100)
     properties = suite.properties()
     assert properties["awkward"]["LABELS"] == ["x", "y"]
-    assert properties["awkward"]["TIMEOUT"] == 50
-    assert properties["ranks"]["LABELS"] == ["below"]
-    assert properties["Fft.small"]["LABELS"] == ["found"]
+    with_ctest_keeping_the_clock = suite.properties("--repeat", "after-timeout:2")
+    assert with_ctest_keeping_the_clock["awkward"]["TIMEOUT"] == 50
+    assert properties["ranks"]["LABELS"] == ["below", "gpu"]
+    assert properties["Fft.small"]["LABELS"] == ["found", "gpu"]
     assert "RESOURCE_GROUPS" in suite.properties(cwd=home / "sub")["ranks"]
 
 
