@@ -27,9 +27,22 @@ bool is_deleted(const Descriptor& file) {
   return fstat(file.get(), &status) == 0 && status.st_nlink == 0;
 }
 
+bool is_stale(const struct stat& file) {
+  return wall_seconds() - static_cast<double>(file.st_mtime) > time_to_go_stale;
+}
+
+// A launcher was killed as it made its claim. A young draft may be just about to be locked.
+void remove_if_abandoned(int directory, const std::string& draft) {
+  const Descriptor file(openat(directory, draft.c_str(), claim_reading_flags));
+  struct stat status {};
+  if (file && fstat(file.get(), &status) == 0 && is_stale(status) &&
+      flock(file.get(), LOCK_SH | LOCK_NB) == 0)
+    unlinkat(directory, draft.c_str(), 0);
+}
+
 Claim as_it_stands(Claim claim, const struct stat& file, const std::vector<Device>& devices) {
   claim.uid = static_cast<int>(file.st_uid);
-  claim.is_stale = wall_seconds() - static_cast<double>(file.st_mtime) > time_to_go_stale;
+  claim.is_stale = is_stale(file);
   claim.is_stuck |= claim.is_stale;
   if (claim.part_on(any_device)) {
     claim.parts.clear();
@@ -139,6 +152,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
   auto known = std::exchange(parsed_, {});
   const int directory = directory_.get();
   for (const std::string& name : list_directory("/proc/self/fd/" + std::to_string(directory))) {
+    if (starts_with(name, "new-claim-")) remove_if_abandoned(directory, name);
     if (!starts_with(name, "claim-") || name == own_name_) continue;
     const Descriptor file(openat(directory, name.c_str(), claim_reading_flags));
     struct stat status {};

@@ -54,6 +54,10 @@ def test_add_subdirectory_brings_no_tests_and_installs_nothing(suite, copy):
 def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(suite, copy, tmp_path):
     del suite.env["GPUGUARD_EXECUTABLE"]
     suite.env["CXXFLAGS"] = "--no-such-flag"
+    unoptimised = tmp_path / "unoptimised"
+    unoptimised.write_text('#!/bin/sh\nexec "$@" -O0\n')
+    unoptimised.chmod(0o755)
+    suite.env["CMAKE_CXX_COMPILER_LAUNCHER"] = unoptimised
     output = use_it(
         suite,
         f"""include(FetchContent)

@@ -82,3 +82,15 @@ def test_never_over_capacity_no_leak_and_no_deadlock(suite):
     assert "gpu-over-budget" not in log.read_text()
     state = suite.env["GPUGUARD_STATE_DIR"]
     wait_until(lambda: suite.ctest("-N") and not list(state.iterdir()))
+
+
+def test_a_claim_that_was_never_finished_is_removed_once_it_is_old(suite):
+    suite.prepare(suite.test("t", 100, seconds=0))
+    state = suite.env["GPUGUARD_STATE_DIR"]
+    state.mkdir(exist_ok=True)
+    old, young = state / "new-claim-1-a", state / "new-claim-2-b"
+    for draft, age in ((old, 60), (young, -600)):
+        draft.touch()
+        os.utime(draft, (time.time() - age,) * 2)
+    suite.ctest()
+    assert list(state.iterdir()) == [young]
