@@ -30,7 +30,7 @@ void Admission::end_wait() {
 
 // The tests of its own run will end, however long they take, so that wait has no limit.
 Reply Admission::ask(const std::vector<Wish>& wishes) {
-  const Reply reply = claimant_.ask(wishes, terms_.is_guess && has_waited_too_long());
+  Reply reply = claimant_.ask(wishes, terms_.is_guess && has_waited_too_long());
   const double now = monotonic_seconds();
   const double step = waiting_since_ ? now - asked_at_ : 0;
   asked_at_ = now;

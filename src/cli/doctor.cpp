@@ -14,7 +14,7 @@ std::string doctor_script() {
   // A build leaves this note beside the program; an installation has the modules near it.
   const auto source = read_file(directory + "source-home.txt");
   const std::string home = source ? trim(*source) : directory + GPUGUARD_HOME_FROM_PROGRAM;
-  const std::string script = home + "/cmake/doctor/run.cmake";
+  std::string script = home + "/cmake/doctor/run.cmake";
   if (!is_file(script)) throw Error("doctor cannot find GpuGuard's CMake modules in " + home);
   return script;
 }
