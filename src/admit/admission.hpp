@@ -76,7 +76,9 @@ class Admission {
   // It got the driver's refusal for want of a test that could be stopped.
   bool was_let_fail() const { return was_let_fail_; }
   // Also of a test that was never seen on the GPU.
-  bool may_have_had_company() const { return may_have_had_company_; }
+  bool may_have_had_company() const {
+    return may_have_had_company_ || claimant_.may_have_missed_company();
+  }
   bool has_read_memory() const { return has_read_memory_; }
   bool has_outgrown() const { return has_outgrown_; }
   // The most that `terms.limit` turned down.

@@ -29,6 +29,7 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
       if (ledger_->is_inside_claim()) fall_back("");
     }
     const Ledger::Lock lock(*ledger_, machine_.settings.probe_timeout());
+    has_seen_change_ |= !stamp_.empty() && ledger_->stamp() != stamp_;
     Notices notices;
     others_ = ledger_->others(lock, machine_.devices, notices);
     for (const Notice& notice : notices) machine_.note(notice);

@@ -69,6 +69,8 @@ class Claimant {
   std::vector<Claim> neighbours(Position position) const;
   // As of the last call: whether another test may be on the device, seen there yet or not.
   bool may_have_company(Position position) const;
+  // Whether the ledger changed between two looks, as when a brief test came and went.
+  bool may_have_missed_company() const { return has_seen_change_; }
   // Whether the ledger has had no other claim so far, not even an empty one.
   bool has_been_only_claim();
   // What the test could have of the device with no other test there, and what of that it holds.
@@ -106,6 +108,7 @@ class Claimant {
   bool is_private_ = false;
   std::vector<Claim> others_;  // without those that were left behind
   std::vector<Claim> left_;
+  bool has_seen_change_ = false;
   bool has_met_others_ = false;
   std::map<Position, Look> looks_;
   std::map<Position, Mib> steady_outsiders_;
