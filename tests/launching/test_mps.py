@@ -82,6 +82,18 @@ def test_a_sites_daemon_is_used_and_left_running(mps):
 
 
 @pytest.mark.parametrize(
+    "card, needs, is_kept",
+    [("exclusive", "NO_MPS", True), ("exclusive", "", False), ("mib=8000", "NO_MPS", False)],
+)
+def test_a_test_that_cannot_leave_a_sites_daemon_is_named(mps, card, needs, is_kept):
+    pipes = mps.env["CUDA_MPS_PIPE_DIRECTORY"]
+    pipes.mkdir()
+    (pipes / "control").touch()
+    output = mps.gpus(card).prepare(SHOW.format("t", needs)).ctest().output
+    assert ("gpuguard: gpu-mps-unavoidable: t: " in output) == is_kept
+
+
+@pytest.mark.parametrize(
     "env, reason",
     [
         ({"PATH": "/usr/bin:/bin"}, "not on PATH"),
