@@ -185,10 +185,10 @@ class Attempt {
     }
     pauses_ += waiting_since_.has_value();
     if (watchdog_) {
-      watchdog_->note_progress(output_size_ + child_->resumptions() + pauses_ +
-                               (gpu_    ? gpu_->finished_calls()
-                                : step_ ? step_->progress()
-                                        : 0));
+      watchdog_->note_pauses(child_->resumptions() + pauses_);
+      watchdog_->note_progress(output_size_ + (gpu_    ? gpu_->finished_calls()
+                                               : step_ ? step_->progress()
+                                                       : 0));
     }
   }
 

@@ -71,6 +71,7 @@ def test_the_deadlocks_twin_passes_untouched(suite):
     [
         ("sleep 60", "stuck"),
         ("while :; do :; done", "busy"),
+        ("while :; do [ $((i += 1)) = 9999 ] && i=0 && kill -CONT $PPID; done", "busy"),
         ("while echo step; do sleep 0.1; done", "slow"),
     ],
 )

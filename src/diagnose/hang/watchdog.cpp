@@ -46,7 +46,11 @@ Watchdog::Watchdog(double limit, double patience, std::string search_path,
 }
 
 void Watchdog::note_progress(std::int64_t count) {
-  if (std::exchange(count_, count) != count) progress_at_ = monotonic_seconds();
+  if (std::exchange(count_, count) != count) progress_at_ = silent_since_ = monotonic_seconds();
+}
+
+void Watchdog::note_pauses(std::int64_t count) {
+  if (std::exchange(pauses_, count) != count) silent_since_ = monotonic_seconds();
 }
 
 // Looking at every process costs a little, so it is done only as often as the limits need.
@@ -55,7 +59,7 @@ void Watchdog::note_writes() {
   const std::int64_t written = bytes_written(pids);
   for (const int pid : pids) saw_rank_ = saw_rank_ || mpi_rank_of(pid);
   const double now = monotonic_seconds();
-  if (std::exchange(written_, written) != written) progress_at_ = now;
+  if (std::exchange(written_, written) != written) progress_at_ = silent_since_ = now;
   const double shortest =
       std::min(limit_ > 0 ? limit_ : HUGE_VAL, patience_ > 0 ? patience_ : HUGE_VAL);
   poll_at_ = now + std::clamp(shortest / 10, 0.1, 10.0);
@@ -75,13 +79,14 @@ Hang Watchdog::examine(double recent) {
         return process.is_launcher && Command({process.name}).may_leave_host;
       });
   hang.saw_no_rank = !saw_rank_ && !hang.has_unseen_ranks && lacks_ranks(hang.processes);
-  hang.silence = monotonic_seconds() - progress_at_;
   const bool computes = hang.has_unseen_ranks ||
                         std::any_of(hang.processes.begin(), hang.processes.end(),
                                     [](const Activity& process) { return process.is_computing; });
   hang.kind = start - progress_at_ < recent ? Hang::Kind::slow
               : computes                    ? Hang::Kind::busy
                                             : Hang::Kind::stuck;
+  hang.silence =
+      monotonic_seconds() - (hang.kind == Hang::Kind::slow ? progress_at_ : silent_since_);
   return hang;
 }
 
@@ -116,11 +121,13 @@ Hang Watchdog::examine_at_limit(double limit) {
 std::optional<Hang> Watchdog::check() {
   if (monotonic_seconds() >= poll_at_) note_writes();
   const double now = monotonic_seconds();
-  if (patience_ <= 0 || now < progress_at_ + patience_ || now < excused_until_) return std::nullopt;
+  if (patience_ <= 0 || now < silent_since_ + patience_ || now < excused_until_)
+    return std::nullopt;
   Hang hang = examine(patience_);
   // On a crowded machine, one look can miss a test that is working.
   if (hang.kind == Hang::Kind::stuck) hang = examine(patience_);
-  if (hang.kind == Hang::Kind::slow || hang.processes.empty()) return std::nullopt;
+  if (hang.silence < patience_ || hang.kind == Hang::Kind::slow || hang.processes.empty())
+    return std::nullopt;
   if (hang.kind == Hang::Kind::busy && hang.silence < patience_for_computing * patience_) {
     excused_until_ = monotonic_seconds() + patience_ / 2;
     return std::nullopt;

@@ -15,7 +15,7 @@ struct Hang {
 
   Kind kind = Kind::stuck;
   double limit = 0;               // the test's time limit, if that is what ends it; otherwise 0
-  double silence = 0;             // seconds since its last progress
+  double silence = 0;             // seconds since its last progress; unless slow, or its last pause
   bool has_unseen_ranks = false;  // a batch system started them, and no keeper tells of them
   bool saw_no_rank = false;       // its MPI launcher is running, and no rank has been seen
   std::vector<Activity> processes;
@@ -47,6 +47,8 @@ class Watchdog {
 
   // `count` is any figure that changes with the test's output and finished GPU calls.
   void note_progress(std::int64_t count);
+  // `count` changes while the test is suspended or held back. That is neither silence nor progress.
+  void note_pauses(std::int64_t count);
   // When check() next has work, on the monotonic clock.
   double next_check() const { return poll_at_; }
   // A hang means that patience has run out, and the test is to be ended now.
@@ -72,7 +74,9 @@ class Watchdog {
   double excused_until_ = 0;
   std::int64_t count_ = 0;
   std::int64_t written_ = 0;
-  double progress_at_ = monotonic_seconds();
+  std::int64_t pauses_ = 0;
+  double progress_at_ = -HUGE_VAL;
+  double silent_since_ = monotonic_seconds();
   bool saw_rank_ = false;
 };
 
