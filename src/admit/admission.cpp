@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace gpuguard {
+namespace {
+
+// Another run's test with an empty claim may well use no GPU, and may run for hours.
+constexpr double patience_with_empty_claims = 60;
+
+}  // namespace
+
 Admission::Admission(const Machine& machine, const CounterLink& counter, Terms terms, Events events)
     : machine_(machine),
       counter_(counter),
@@ -30,6 +37,9 @@ void Admission::end_wait() {
 
 // The tests of its own run will end, however long they take, so that wait has no limit.
 Reply Admission::ask(const std::vector<Wish>& wishes) {
+  if (terms_.is_wait_charged ||
+      waited_for_others_ >= std::min(patience_with_empty_claims, terms_.wait_limit / 2))
+    claimant_.disregard_empty_claims();
   Reply reply = claimant_.ask(wishes, terms_.is_guess && has_waited_too_long());
   const double now = monotonic_seconds();
   const double step = waiting_since_ ? now - asked_at_ : 0;

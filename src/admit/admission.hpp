@@ -104,7 +104,7 @@ class Admission {
   void let_through(Process& process);
   bool answer_at_once(Process& process);
   void answer_free_memory(Process& process);
-  void note_shortage(const Process& process);
+  bool is_refusal_final(Process& process);
   std::vector<Wish> wishes_for(const std::vector<Process*>& requests) const;
   void grow(std::vector<Process*> requests);
 

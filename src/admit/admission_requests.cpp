@@ -50,7 +50,9 @@ Mib Admission::least(Position position, const Process* request) const {
 void Admission::let_through(Process& process) {
   const Position position = position_of(process);
   CounterBlock::Device& device = counter_.block()->devices[position];
-  if (process.request == Request::context) {
+  if (process.is_repeat) {
+    // It will ask again, or find that its claim covers it.
+  } else if (process.request == Request::context) {
     if (device.contexts == 0) usage_.note_alone(position);
     ++device.contexts;
     ++process.on[position].contexts;
@@ -61,10 +63,11 @@ void Admission::let_through(Process& process) {
     raise_to(process.on[position].high, process.on[position].allocated += process.bytes);
   }
   set_allowances();
-  answer_request(process, Answer::go);
+  answer_request(process, process.is_repeat ? Answer::repeat : Answer::go);
 }
 
 bool Admission::answer_at_once(Process& process) {
+  if (process.is_repeat) return false;  // its claim covered it the first time too
   const Position position = position_of(process);
   const Mib unseen =
       first_context_ > 0 ? 0 : counter_.block()->devices[position].contexts * context();
@@ -101,7 +104,8 @@ void Admission::answer_free_memory(Process& process) {
   answer_request(process, free ? Answer::go : Answer::refuse);
 }
 
-void Admission::note_shortage(const Process& process) {
+// A test that cannot be run again waits for the memory instead, and only its call is repeated.
+bool Admission::is_refusal_final(Process& process) {
   doubtful_until_ = 0;
   Shortage shortage;
   shortage.position = process.device < 0 ? terms_.start[0].choices[0] : position_of(process);
@@ -113,7 +117,14 @@ void Admission::note_shortage(const Process& process) {
   has_neighbours |= claimant_.may_have_company(shortage.position);
   shortage.is_due_to_tests =
       has_neighbours && least(shortage.position) + (process.bytes >> 20) <= capacity;
-  events_.on_shortage(shortage);
+  process.is_repeat = process.request == Request::refused_for_now && shortage.is_due_to_tests &&
+                      !claimant_.claim().may_stop && !was_let_fail_;
+  if (process.is_repeat) {
+    process.request = process.bytes > 0 ? Request::memory : Request::context;
+  } else {
+    events_.on_shortage(shortage);
+  }
+  return !process.is_repeat;
 }
 
 std::vector<Wish> Admission::wishes_for(const std::vector<Process*>& requests) const {
@@ -227,8 +238,11 @@ void Admission::serve() {
       if (!std::exchange(has_seen_context_, true)) learn_context();
       set_allowances();
       if (request == Request::leaving) events_.on_leaving();
-    } else if (request == Request::refused) {
-      note_shortage(*process);
+    } else if (request == Request::refused || request == Request::refused_for_now) {
+      if (!is_refusal_final(*process)) {
+        unanswered.push_back(process);
+        continue;
+      }
     } else if (request == Request::free_memory && names_device) {
       answer_free_memory(*process);
       continue;

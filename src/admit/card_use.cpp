@@ -79,7 +79,9 @@ CardUse card_use(const Device& device, const CardReading& reading,
     has_holders |= part.held > 0;
     room.outsiders -= least[i];
     use.least_outsiders -= most[i];
-    room.overrun += std::max<Mib>(least[i] - std::max(part.held, part.used), 0);
+    const Mib said = std::max(part.held, part.used);
+    if (least[i] > said)
+      (said > 0 ? room.overrun : use.unannounced[claims[i].pid]) += least[i] - said;
   }
   room.outsiders = std::max<Mib>(room.outsiders, 0) + kept;
   use.least_outsiders = std::max<Mib>(use.least_outsiders, 0);

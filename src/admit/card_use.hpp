@@ -1,6 +1,7 @@
 // Who holds a device's memory: the claims' processes, or outsiders.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct CardUse {
   std::vector<GpuProcess> outsiders;
   std::vector<Mib> seen;    // for each claim, what its processes hold; 0 if they cannot be told
   std::vector<Mib> unseen;  // and if so, how much more it may hold than it has said
+  // By their pids, what claims hold that have yet to say that they are on the device at all.
+  std::map<int, Mib> unannounced;
 };
 
 // A reading that lists no processes counts all that is in use as the outsiders'.

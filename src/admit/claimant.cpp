@@ -45,6 +45,7 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
                                             [](const Claim& other) { return !other.is_left; });
     left_.assign(left, others_.end());
     others_.erase(left, others_.end());
+    add_unannounced();
     has_met_others_ |= !others_.empty();
     work();
     ledger_->post(lock, claim_);
@@ -55,11 +56,16 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
   }
 }
 
-Claim::Part& Claimant::part(Position position) {
-  for (Claim::Part& part : claim_.parts) {
-    if (part.device == machine_.devices[position].id) return part;
+// A test that goes around the counter is on a device before its own launcher has seen it there.
+void Claimant::add_unannounced() {
+  for (const auto& [position, look] : looks_) {
+    for (Claim& other : others_) {
+      const auto found = look.use.unannounced.find(other.pid);
+      if (found == look.use.unannounced.end()) continue;
+      Mib& used = other.add_part(machine_.devices[position].id).used;
+      if (used == 0) used = found->second;
+    }
   }
-  return claim_.parts.emplace_back(Claim::Part{machine_.devices[position].id});
 }
 
 Mib Claimant::held(Position position) const {

@@ -51,6 +51,8 @@ class Claimant {
   // How long a waiter may sleep between looks for news, in seconds.
   double pause() const;
   void stop_waiting();
+  // From now on it starts whatever unseen_rival says.
+  void disregard_empty_claims() { heeds_empty_claims_ = false; }
   // Holds no more than these, by position.
   void shrink_to(const std::vector<Mib>& sizes);
   // What it has on each device, by position. Returns how far off the figures were that it replaces.
@@ -93,10 +95,12 @@ class Claimant {
   void transact(const Readings& readings, const std::function<void()>& work);
   void fall_back(const std::string& problem);
   Readings read_cards(const std::vector<Wish>& wishes, bool exactly) const;
-  Claim::Part& part(Position position);
+  void add_unannounced();
+  Claim::Part& part(Position position) { return claim_.add_part(machine_.devices[position].id); }
   Room room(Position position, bool despite_outsiders) const;
   Mib load(Position position) const;
   Decision judge(Position position, Mib size, Mib least, bool despite_outsiders) const;
+  void wait_for_turn(bool wants_memory, Reply& reply);
   Reply decide(const std::vector<Wish>& wishes, bool despite_outsiders);
   void take(const std::vector<Wish>& wishes, const Positions& positions);
   void find_cause(Position position, Decision decision, Reply& reply) const;
@@ -110,6 +114,7 @@ class Claimant {
   std::vector<Claim> left_;
   bool has_seen_change_ = false;
   bool has_met_others_ = false;
+  bool heeds_empty_claims_ = true;
   std::map<Position, Look> looks_;
   std::map<Position, Mib> steady_outsiders_;
   std::string stamp_;

@@ -136,6 +136,29 @@ void Claimant::take(const std::vector<Wish>& wishes, const Positions& positions)
   if (!was_holder) claim_.first_held = claim_.last_grown;
 }
 
+// What keeps a test from starting besides memory. Nobody leaves room for it meanwhile.
+void Claimant::wait_for_turn(bool wants_memory, Reply& reply) {
+  Strings devices;
+  for (const Device& device : machine_.devices) devices.push_back(device.id);
+  const Claim* rival = heeds_empty_claims_ && reply.decision == Decision::grant
+                           ? unseen_rival(claim_, !wants_memory, others_, devices)
+                           : nullptr;
+  if (!has_cores(claim_, others_, machine_.cores)) {
+    claim_.reason = "its " + count_of(claim_.cores, "rank") + " would crowd the " +
+                    count_of(machine_.cores, "core") + " of this run, which other MPI tests use";
+    reply.is_behind_own_run = true;
+  } else if (rival) {
+    claim_.reason = claim_.bars_empty
+                        ? "it is to run again alone, and test " + rival->test + " may use its GPU"
+                        : "it may use the GPU on which test " + rival->test + " runs again alone";
+    reply.is_behind_own_run = rival->run == claim_.run;
+  } else {
+    return;
+  }
+  claim_.is_stuck = true;
+  reply.decision = Decision::behind_claims;
+}
+
 Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) {
   const bool wants_memory =
       std::any_of(wishes.begin(), wishes.end(), [](const Wish& wish) { return wish.size > 0; });
@@ -166,12 +189,7 @@ Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) 
     find_cause(position, decision, reply);
   }
   claim_.is_stuck = reply.decision == Decision::behind_outsiders;
-  if (!claim_.has_started && !has_cores(claim_, others_, machine_.cores)) {
-    claim_.reason = "its " + count_of(claim_.cores, "rank") + " would crowd the " +
-                    count_of(machine_.cores, "core") + " of this run, which other MPI tests use";
-    claim_.is_stuck = reply.is_behind_own_run = true;
-    reply.decision = Decision::behind_claims;
-  }
+  if (!claim_.has_started) wait_for_turn(wants_memory, reply);
   for (size_t i = 0; i < wishes.size() && reply.decision != Decision::grant; ++i) {
     const Mib capacity = room(reply.positions[i], despite_outsiders).capacity();
     const Mib size = std::max<Mib>(wishes[i].size, 1);

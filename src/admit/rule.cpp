@@ -161,6 +161,20 @@ bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores) {
   return mine.cores == 0 || busy == 0 || busy + mine.cores <= cores;
 }
 
+const Claim* unseen_rival(const Claim& mine, bool starts_empty, const std::vector<Claim>& others,
+                          const std::vector<std::string>& devices) {
+  const Claim* rival = nullptr;
+  for (const Claim& other : others) {
+    const bool is_here = std::any_of(devices.begin(), devices.end(),
+                                     [&](const std::string& id) { return other.part_on(id); });
+    if (!is_here || !other.has_started || other.is_stale) continue;
+    const bool is_empty = !other.is_on_gpu() && !other.is_waiting();
+    if (!(starts_empty ? other.bars_empty : mine.bars_empty && is_empty)) continue;
+    if (!rival || other.run == mine.run) rival = &other;
+  }
+  return rival;
+}
+
 const Claim* choose_victim(const std::vector<Claim>& claims,
                            const std::map<std::string, Mib>& capacities) {
   // Holders that do not wait will end, and so will those that fit once they have.

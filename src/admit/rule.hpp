@@ -43,6 +43,12 @@ bool is_behind_own_run(const Claim& mine, const std::string& device,
 // Whether a test that has not started may take its cores, of the `cores` that its run has.
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores);
 
+// A test with an empty claim may take memory around the counter, and a test that is not counted
+// cannot wait for it. So where one `bars_empty`, the later of the two does not start. Returns the
+// claim that keeps `mine` from starting in this way, or null. `devices` are those that it can see.
+const Claim* unseen_rival(const Claim& mine, bool starts_empty, const std::vector<Claim>& others,
+                          const std::vector<std::string>& devices);
+
 // The holder that must give way because some would wait for each other for ever; null if there is
 // none. It is the youngest that may be stopped, or if none may, the youngest. `capacities` is by
 // device, and one that is missing is taken to have room.

@@ -36,15 +36,17 @@ void note_free_memory_read(int device, Bytes bytes);
 template <class Call>
 int take(int device, Bytes bytes, Call call) {
   if (device == no_device || bytes <= 0) return note(call(), device);
-  if (!ask_for(device, bytes)) return out_of_memory;
-  const int status = call();
-  if (status == success) {
-    confirm(device, bytes);
-    note_piece(device, bytes);
-  } else {
-    withdraw(device, bytes);
+  for (Tries tries; ask_for(device, bytes);) {
+    const int status = call();
+    if (status == success) {
+      confirm(device, bytes);
+      note_piece(device, bytes);
+    } else {
+      withdraw(device, bytes);
+    }
+    if (!tries.is_to_repeat(status, device, bytes)) return status;
   }
-  return note(status, device, bytes);
+  return out_of_memory;
 }
 
 }  // namespace gpuguard::counter

@@ -35,8 +35,10 @@ struct CounterBlock {
     context_made,  // NVML may now tell its size
     leaving,       // the same before a context ends, at exit or earlier, if `asks_at_exit`
     refused,       // the driver said "out of memory" to `bytes`, or to a call of unknown size (0)
+    // The same, to an allocation or a context (0) that can be tried again. With `repeat`, it is.
+    refused_for_now,
   };
-  enum class Answer : int { pending, go, refuse };
+  enum class Answer : int { pending, go, refuse, repeat };
 
   struct alignas(64) Device {
     // Written by the launcher.
@@ -69,6 +71,7 @@ struct CounterBlock {
     int device;  // a position in `devices`; -1 for a `leaving`, or a `refused` on no known device
     std::int64_t bytes;
     std::atomic<Answer> answer;
+    bool is_repeat;  // the launcher has made `request` out of a `refused_for_now`
 
     Holding on[most_devices];
 

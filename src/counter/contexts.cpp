@@ -36,19 +36,21 @@ void add_contexts(int device, int count) {
 // `call` makes a context, and `record` is given its serial.
 template <class Call, class Record>
 int make_context(int device, Call call, Record record) {
-  const Answer answer = Turn().ask(Request::context, device);
-  if (answer == Answer::refuse) return out_of_memory;
-  if (answer == Answer::pending) add_contexts(device, 1);
-  const int status = call();
-  if (status == success) {
-    record(++contexts.last_serial);
-    confirm(device, 0);  // what is held now counts towards the peak with one more context
-    ask_at_exit();
-    Turn().ask(Request::context_made, device);
-  } else {
-    add_contexts(device, -1);
+  for (Tries tries;;) {
+    const Answer answer = Turn().ask(Request::context, device);
+    if (answer == Answer::refuse) return out_of_memory;
+    if (answer == Answer::pending) add_contexts(device, 1);
+    const int status = call();
+    if (status == success) {
+      record(++contexts.last_serial);
+      confirm(device, 0);  // what is held now counts towards the peak with one more context
+      ask_at_exit();
+      Turn().ask(Request::context_made, device);
+    } else {
+      add_contexts(device, -1);
+    }
+    if (!tries.is_to_repeat(status, device)) return status;
   }
-  return note(status, device);
 }
 
 void forget_context(const Owner& owner) {

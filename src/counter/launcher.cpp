@@ -115,6 +115,7 @@ Answer post(Request request, int device, Bytes bytes) {
   CounterBlock::Process& process = this_process();
   process.device = device;
   process.bytes = bytes;
+  process.is_repeat = false;
   process.answer = Answer::pending;
   process.request = request;
   while (process.answer == Answer::pending) {
@@ -200,6 +201,13 @@ int note(int status, int device, Bytes bytes) {
     if (status >= 805 && status <= 811) keep_first(block().mps_error, status);
   }
   return status;
+}
+
+bool Tries::is_to_repeat(int status, int device, Bytes bytes) {
+  if (status == out_of_memory && --left_ > 0)
+    return Turn().ask(Request::refused_for_now, device, bytes) == Answer::repeat;
+  note(status, device, bytes);
+  return false;
 }
 
 WRAP(cuInit, 12000, unsigned flags) {

@@ -43,4 +43,15 @@ void note_heap_limit(Bytes bytes);
 // "out of memory" it waits while the launcher looks at who fills the card.
 int note(int status, int device = no_device, Bytes bytes = 0);
 
+// For a call that takes `bytes` on a counted device, or with 0 makes a context there. If another
+// test has taken that memory, the launcher may wait for it and have the call made again.
+class Tries {
+ public:
+  // In place of note().
+  bool is_to_repeat(int status, int device, Bytes bytes = 0);
+
+ private:
+  int left_ = 8;
+};
+
 }  // namespace gpuguard::counter

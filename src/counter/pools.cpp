@@ -99,17 +99,20 @@ template <class Call>
 int allocate_in_stream(const Handle* result, size_t size, Handle pool, Handle stream, Call call) {
   if (is_capturing(stream)) return note(call());
   if (pool == 0) pool = current_pool(stream);
-  PoolUse use;
-  if (!use.begin(pool, bounded(size))) return out_of_memory;
-  const int status = call();
-  use.end();
-  if (status == success && use.device() != no_device) {
-    note_piece(use.device(), bounded(size));
-    const Lock lock(pools.mutex);
-    Pool* found = pools.living.find(pool);
-    if (found && pools.by_address.put(*result, pool)) ++found->addresses;
+  for (Tries tries;;) {
+    PoolUse use;
+    if (!use.begin(pool, bounded(size))) return out_of_memory;
+    const int status = call();
+    use.end();
+    if (status == success && use.device() != no_device) {
+      note_piece(use.device(), bounded(size));
+      const Lock lock(pools.mutex);
+      Pool* found = pools.living.find(pool);
+      if (found && pools.by_address.put(*result, pool)) ++found->addresses;
+    }
+    if (use.asked() == 0) return note(status, use.device());
+    if (!tries.is_to_repeat(status, use.device(), use.asked())) return status;
   }
-  return note(status, use.device(), use.asked());
 }
 
 Handle per_thread(Handle stream) { return stream != 0 ? stream : 2; }

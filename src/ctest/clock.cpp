@@ -93,7 +93,8 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
   // the verdict or the measurements of a second attempt.
   const bool is_followed = invocation.is_verbose && invocation.jobs == 1 &&
                            !invocation.is_dashboard && !test.has("PASS_REGULAR_EXPRESSION") &&
-                           !test.has("FAIL_REGULAR_EXPRESSION");
+                           !test.has("FAIL_REGULAR_EXPRESSION") &&
+                           !contains(test.list("SKIP_REGULAR_EXPRESSION"), "^");
   job.holds_output = !clock.match.empty() || (job.may_rerun && !is_followed);
   if (limit == 0 && clock.match.empty()) return clock;
 

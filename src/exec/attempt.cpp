@@ -53,6 +53,7 @@ class Attempt {
 
   void hear(std::string_view output) {
     observer_.hear(output);
+    if (job_.may_rerun && observer_.has_lasting_output()) relay_.hold();
     scanner_.feed(output);
     output_size_ += static_cast<std::int64_t>(output.size());
     tail_ += output.substr(output.size() - std::min(output.size(), output_kept));
@@ -193,11 +194,10 @@ class Attempt {
   }
 
   bool is_voided_by(const std::optional<Evidence>& evidence) {
-    if (!evidence || !job_.may_rerun || child_->was_interrupted() ||
-        (!job_.holds_output && observer_.has_lasting_output()))
-      return false;
+    if (!evidence || !job_.may_rerun || child_->was_interrupted()) return false;
     outcome_.ending = Ending::voided;
     outcome_.evidence = *evidence;
+    outcome_.was_uncounted = gpu_ && gpu_->is_unseen();
     return true;
   }
 
@@ -294,8 +294,6 @@ class Attempt {
       explain_failure(assignment_, gpu_.get(), step_.get(), clues, hang_, outcome_);
 
     const bool must_end = outcome_.ending != Ending::by_itself || has_strays(outcome_.status);
-    // Its last words come too late for has_lasting_output.
-    if (is_void && !job_.is_interactive) relay_.hold();
     if (must_end) end_command();
     if (gpu_ || step_) {
       outcome_.peak = gpu_ ? gpu_->peak() : step_->peak();

@@ -81,6 +81,7 @@ Terms GpuUse::find_terms() {
   claim.pid = outpost_ ? outpost_->ancestor : getpid();
   claim.run = hash_text(run_.directory);
   claim.tree = run_.build_directory;
+  claim.bars_empty = conditions_.bars_empty;
   claim.since = wall_seconds();
   claim.clients = mps_.is_active() ? clients_ : 0;
   // Ranks spin as they wait for each other. A run of few jobs keeps them within its cores by

@@ -64,6 +64,8 @@ class GpuUse {
 
   std::optional<Mib> peak() const;
   bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
+  // Whether the counter may have missed some of its use.
+  bool is_unseen() const;
   // Nothing if the test could not be seen.
   std::optional<Consumption> consumption() const;
   // With `was_killed`, it first waits for the driver to take back what the test's processes held.
@@ -82,7 +84,6 @@ class GpuUse {
   Mib proven_peak() const;
   bool has_had_company() const;
   bool was_moved() const;
-  bool is_unseen() const;
   bool is_mps_culprit() const;
 
   const Job& job_;

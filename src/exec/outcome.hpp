@@ -27,7 +27,7 @@ class Observer {
   }
   // Whether more output could turn a failure into a pass.
   virtual bool may_yet_pass(int /*status*/) const { return false; }
-  // Whether output that has been passed on would still count after another attempt.
+  // Whether what it has heard would still count after another attempt, if it were passed on.
   virtual bool has_lasting_output() const { return false; }
   // A time limit that starts now, in place of the present one.
   virtual std::optional<double> take_new_limit() { return std::nullopt; }
@@ -52,6 +52,7 @@ struct Conditions {
   bool alone = false;
   bool outside_mps = false;
   std::string reason = {};  // "was run again ..."; empty for a first attempt
+  bool bars_empty = false;  // even tests that have shown no use of a GPU
 };
 
 struct Outcome {
@@ -68,6 +69,7 @@ struct Outcome {
   double seconds = 0;
   Refusal refusal;
   Evidence evidence;
+  bool was_uncounted = false;  // it may have used a GPU around the counter
 
   HeldOutput output;
   bool ends_in_line = false;

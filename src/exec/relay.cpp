@@ -76,11 +76,11 @@ void Relay::pump() {
       const ssize_t count = read(channel.reader.get(), buffer, sizeof buffer);
       if (count < 0) break;
       const std::string_view text(buffer, count);
+      if (count > 0) listener_(text);
       // If the reader is gone, closing the pipe lets the test learn of it as it would have.
       if (count == 0 || !write_all(held_ ? held_.get() : channel.streams[0], text))
         channel.reader = Descriptor();
       if (count == 0) break;
-      listener_(text);
       left -= count;
     }
   }

@@ -26,7 +26,7 @@ class HeldOutput {
 class Relay {
  public:
   // Output and error share a pipe if they did before, which keeps their order.
-  // With `holds`, nothing is passed on until release().
+  // With `holds`, nothing is passed on until release(). The listener hears output first.
   Relay(bool holds, std::function<void(std::string_view)> listener);
 
   // After the fork, each side calls its own.

@@ -39,7 +39,7 @@ Outcome run_guarded(const Assignment& assignment) {
     const std::string reason = std::string("was run again ") +
                                (is_alone ? "alone" : "outside MPS") + ", because " +
                                outcome.evidence.text;
-    conditions = {is_alone, true, reason};
+    conditions = {is_alone, true, reason, is_alone && outcome.was_uncounted};
     job.may_rerun = !is_alone;
     note(run, {"gpu-rerun", job.name, reason});
     keep_void_output(assignment, outcome.output);

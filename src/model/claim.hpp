@@ -26,6 +26,7 @@ struct Claim {
   std::int64_t number = 0;   // its place in the queue, and so its age; 0 until it first asks
   bool has_started = false;  // its command runs. Before that it holds nothing.
   bool alone = false;        // it shares no device on which it holds or wants anything
+  bool bars_empty = false;   // nor does it run beside a test whose claim is empty
   bool is_stuck = false;     // it waits, but not for other claims, so nobody leaves room for it
   bool is_stale = false;     // its launcher has died or stands still. It is then stuck too.
   bool is_left = false;      // its test has ended, and left a process behind
@@ -57,6 +58,13 @@ struct Claim {
       if (part.device == device) return &part;
     }
     return nullptr;
+  }
+  // Unless it has one there.
+  Part& add_part(const std::string& device) {
+    for (Part& part : parts) {
+      if (part.device == device) return part;
+    }
+    return parts.emplace_back(Part{device});
   }
   bool holds_memory() const {
     for (const Part& part : parts) {

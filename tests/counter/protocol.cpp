@@ -98,19 +98,28 @@ void refused_by_driver() {
   start();
   auto large = allocation(9000);
   answer(Request::memory);
-  await(Request::refused);
+  await(Request::refused_for_now);
   EXPECT(self->bytes == 9000 * mib && self->device == 0 && card->allocated == 0);
-  answer(Request::refused);
+  answer(Request::refused_for_now);
   EXPECT(large.get() == CUDA_ERROR_OUT_OF_MEMORY && card->peak == 0);
 
   setenv("STANDIN_CONTEXT", "9000", 1);
   CUcontext context = nullptr;
   auto created = meanwhile([&] { return cuCtxCreate(&context, nullptr, 0, 1); });
   answer(Request::context);
-  await(Request::refused);
+  await(Request::refused_for_now);
   EXPECT(card->contexts == 1 && self->on[0].contexts == 1);
-  answer(Request::refused);
+  answer(Request::refused_for_now);
   EXPECT(created.get() == CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+void repeated() {
+  start();
+  card->allowance = 9000 * mib;
+  auto large = allocation(9000);
+  for (int tries = 1; tries < 8; ++tries) answer(Request::refused_for_now, Answer::repeat);
+  answer(Request::refused);
+  EXPECT(large.get() == CUDA_ERROR_OUT_OF_MEMORY && card->allocated == 0);
 }
 
 void free_while_waiting() {
@@ -319,19 +328,13 @@ int main(int /*argc*/, char** argv) {
   make_block();
 #define CASE(function) \
   { #function, function }
-  const std::map<std::string, void (*)()> cases = {CASE(allowance),
-                                                   CASE(refused_by_driver),
-                                                   CASE(free_while_waiting),
-                                                   CASE(launcher_gone),
-                                                   CASE(other_device),
-                                                   CASE(other_version),
-                                                   CASE(free_memory),
-                                                   CASE(last_look),
-                                                   CASE(fork_and_exec),
-                                                   CASE(errors),
-                                                   CASE(error_at_start),
-                                                   CASE(ucx),
-                                                   CASE(lookup),
+  const std::map<std::string, void (*)()> cases = {CASE(allowance),     CASE(refused_by_driver),
+                                                   CASE(repeated),      CASE(free_while_waiting),
+                                                   CASE(launcher_gone), CASE(other_device),
+                                                   CASE(other_version), CASE(free_memory),
+                                                   CASE(last_look),     CASE(fork_and_exec),
+                                                   CASE(errors),        CASE(error_at_start),
+                                                   CASE(ucx),           CASE(lookup),
                                                    CASE(table)};
   cases.at(name)();
 }

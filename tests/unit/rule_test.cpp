@@ -49,6 +49,27 @@ TEST(Rule, KeepsItsPromisesInRandomSuites) {
   EXPECT_GT(reruns, 0) << "no suite was hard enough to deadlock";
 }
 
+TEST(Rule, AnEmptyClaimAndOneThatBarsItNeverBothRun) {
+  const auto started = [](Mib held, Mib wanted) {
+    Claim claim;
+    claim.parts = {{"a", held, wanted}};
+    claim.has_started = true;
+    return claim;
+  };
+  Claim rerun = started(8000, 0), stale = started(0, 0);
+  rerun.bars_empty = stale.is_stale = true;
+  Claim queued = rerun;
+  queued.has_started = false;
+
+  EXPECT_TRUE(unseen_rival(queued, false, {started(0, 0)}, {"a"}));
+  EXPECT_TRUE(unseen_rival({}, true, {rerun}, {"b", "a"}));
+
+  EXPECT_FALSE(unseen_rival(queued, false, {started(100, 0), started(0, 100), stale}, {"a"}));
+  EXPECT_FALSE(unseen_rival({}, false, {started(0, 0)}, {"a"}));
+  EXPECT_FALSE(unseen_rival({}, true, {rerun}, {"b"}));
+  EXPECT_FALSE(unseen_rival({}, true, {queued}, {"a"})) << "two scripts may need to overlap";
+}
+
 TEST(Rule, NobodyStarvesUnderAStreamOfSmallTests) {
   sim::Test sized = sim::one_step(100, 7700, 1), unstoppable = sized, all_contexts = sized;
   sized.known = 7800;

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +34,11 @@ class Comparison:
 def start_run(stage, label, *arguments, **env):
     stage.marks = stage.binary.parent / label
     stage.marks.mkdir()
+    # Tests that failed last time start first. With or without the guard, CTest 3.25 then loses a
+    # fixture's clean-up if the last test that it tries to start lacks that fixture.
+    costs = stage.binary / "Testing/Temporary/CTestCostData.txt"
+    with suppress(FileNotFoundError):
+        costs.write_text(costs.read_text().partition("---")[0])
     return stage.marks, stage.begin(".*", *arguments, MARKS=stage.marks, **env)
 
 
@@ -43,10 +49,8 @@ def finish_run(stage, marks, process):
     return result.verdicts
 
 
-def compare(seed, stage, unsized_evaders):
+def compare(seed, stage):
     suite = RandomSuite(seed, SUITE_SIZE)
-    if not unsized_evaders:
-        suite.give_evaders_a_size()
     suite.write(stage)
     settings = {"GPUGUARD_SCHEDULER": suite.scheduler} | (MPS if suite.has_mps else {})
     found = Comparison(tests=len(suite.cases))
@@ -74,14 +78,14 @@ def compare(seed, stage, unsized_evaders):
     return found
 
 
-def compare_all(seeds, directory, standin, companion, at_once, unsized_evaders=False):
+def compare_all(seeds, directory, standin, companion, at_once):
     """Yields each seed's comparison. Each suite has a stand-in machine of its own."""
     scripted = build_scripted(directory)
 
     def compare_on_a_stage(seed):
         stage = Stage(directory / f"seed{seed}", standin, companion, scripted)
         try:
-            return compare(seed, stage, unsized_evaders)
+            return compare(seed, stage)
         finally:
             stage.close()
 
@@ -96,11 +100,6 @@ def main():
     parser.add_argument("--suites", type=int, default=100, help=f"of {SUITE_SIZE} tests each")
     parser.add_argument("--at-once", type=int, default=4, help="suites that run side by side")
     parser.add_argument("--keep", type=Path, help="a new directory for the projects and logs")
-    parser.add_argument(
-        "--unsized-evaders",
-        action="store_true",
-        help="let tests around the counter have no size, which can change a neighbour's verdict",
-    )
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     programs = (build / "fixtures/driver", build / "src/gpuguard")
@@ -115,9 +114,7 @@ def main():
     total = Comparison()
     with tempfile.TemporaryDirectory() as scratch:
         directory = (arguments.keep or Path(scratch)).resolve()
-        for found in compare_all(
-            seeds, directory, *programs, arguments.at_once, arguments.unsized_evaders
-        ):
+        for found in compare_all(seeds, directory, *programs, arguments.at_once):
             for line in found.differences:
                 print(line, flush=True)
             total.tests += found.tests

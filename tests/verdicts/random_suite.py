@@ -37,9 +37,11 @@ class RandomSuite:
         # What each run sets, for sizes that change between runs.
         self.variables = [{} for _ in range(RUNS)]
         self.cases = [self.make_case(index) for index in range(size)]
+        if any(case.is_around and not case.may_rerun for case in self.cases):
+            self.give_evaders_a_size()
 
     def give_evaders_a_size(self):
-        """With none, such a test waits for nobody, and can rob even one that runs alone."""
+        """With none they start at once, and can rob one that can neither wait nor run again."""
         for case in self.cases:
             if case.is_around and not case.budget and "GPU_MEMORY" not in " ".join(case.needs):
                 case.budget = f"{CONTEXT}MiB"
@@ -57,8 +59,7 @@ class RandomSuite:
             case.is_around = self.has_evaders and use != "pool" and self.chance.random() < 0.3
             getattr(self, f"use_{use}")(case)
             self.add_kernels(case)
-            # An evader can take what was promised to others, and only a rerun repairs that.
-            if self.has_evaders and not case.may_rerun:
+            if case.is_around and not case.may_rerun:
                 case.needs.append("EXCLUSIVE")
         case.steps.append(f"sleep={self.chance.choice([0, 0.02, 0.05, 0.1])}")
         self.add_ending(case)

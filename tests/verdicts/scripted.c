@@ -10,6 +10,7 @@
 //   take=<MiB>      Allocates, and fails with CUDA's words if it is refused.
 //   gamble=<MiB>    The same, but says only that its result is wrong.
 //   try=<MiB>       The same, but goes on after a refusal.
+//   stream=<MiB>    Like take, in stream order.
 //   pool=<percent>  Allocates that much of the free memory.
 //   least=<MiB>     Fails if its latest allocation was smaller.
 //   free            Frees everything.
@@ -190,6 +191,10 @@ static void step(const char* verb, const char* value) {
     if (allocate(bytes) != 0) fail("result", "wrong");
   } else if (!strcmp(verb, "try")) {
     if (allocate(bytes) != 0) puts("cuMemAlloc: out of memory (2), so falling back");
+  } else if (!strcmp(verb, "stream")) {
+    unsigned long long address = 0;
+    use_some_gpu();
+    MUST(cuMemAllocAsync, (unsigned long long*, size_t, void*), &address, bytes, NULL);
   } else if (!strcmp(verb, "pool")) {
     check("cuMemAlloc", allocate(free_bytes(&total) / 100 * (size_t)number));
   } else if (!strcmp(verb, "least")) {

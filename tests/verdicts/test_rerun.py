@@ -67,6 +67,34 @@ def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage, is_script
 
 
 @pytest.mark.parametrize(
+    "expression, ending, verdict",
+    [("early-words", "take=4000", "Passed"), ("^late", "take=4000 say=late", "Skipped")],
+)
+def test_a_void_attempt_has_no_say_in_a_test_that_is_being_watched(
+    stage, expression, ending, verdict
+):
+    stage.prepare(robbed(stage, ending, f"SKIP_REGULAR_EXPRESSION {expression}"))
+    thief = stage.begin("thief")
+    stage.reach("thief")
+    result = stage.finish(stage.begin("t", "-V"))
+    assert (result.verdicts["t"], stage.attempts("t")) == (verdict, 2), result.output
+    stage.finish(thief)
+
+
+def test_a_watched_test_shows_its_output_as_it_comes_and_can_still_skip(stage):
+    stage.prepare(
+        stage.act(
+            "t", "take=1 say=first await=go say=skip say=last", "", "SKIP_REGULAR_EXPRESSION skip"
+        )
+    )
+    process = stage.begin("t", "-V")
+    assert "1: first\n" in iter(process.stdout.readline, "")
+    stage.mark("go")
+    rest = process.stdout.read()
+    assert "1: skip\n1: last\n" in rest and "***Skipped" in rest
+
+
+@pytest.mark.parametrize(
     "needs, properties, env",
     [
         ("NO_RERUN", "", {}),
@@ -76,9 +104,13 @@ def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage, is_script
     ],
 )
 def test_some_tests_are_never_run_twice(stage, needs, properties, env):
-    result = stage.prepare(robbed(stage, properties=properties, needs=needs)).run(**env)
+    stage.prepare(
+        stage.act("t", "await=held take=4000", f"GPU_MEMORY 0 {needs}", properties, stage.around)
+        + stage.act("neighbour", "take=6000 mark=held outlive=t", "GPU_MEMORY 6000M")
+    )
+    result = stage.run(**env)
     assert (result.verdicts["t"], stage.attempts("t")) == ("Failed", 1)
-    assert "early-words" in result.under("t") and "gpu-out-of-memory" in result.causes("t")
+    assert "gpu-out-of-memory" in result.causes("t")
     assert not listed(result, "gpu-rerun")
 
 

@@ -1,0 +1,118 @@
+"""An attempt that cannot be run again keeps its verdict beside tests that go around the counter."""
+
+import pytest
+from suite import wait_until
+from verdicts.stage import listed
+
+SIZED = "GPU_MEMORY 4000M"
+LAST_ATTEMPTS = [
+    (f"{SIZED} NO_RERUN", "", {}),
+    ("NO_RERUN", "", {}),
+    (SIZED, "FIXTURES_SETUP f", {}),
+    (SIZED, "FIXTURES_CLEANUP f", {}),
+    (SIZED, "", {"GPUGUARD_RERUN": "OFF"}),
+]
+
+
+def is_waiting(stage, name):
+    return "reason=it" in stage.claims().get(name, "")
+
+
+def evader(stage, name, steps):
+    return stage.act(name, steps, prefix=stage.around)
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [("gpu=0", "take=4000"), ("gpu=0", "stream=4000"), ("sleep=0", "take=4000")],
+    ids=["allocation", "stream-ordered", "context"],
+)
+@pytest.mark.parametrize("needs, properties, env", LAST_ATTEMPTS)
+def test_a_refused_call_waits_for_the_memory_and_is_made_again(
+    stage, needs, properties, env, before, after
+):
+    stage.prepare(
+        stage.act("t", f"{before} mark=ready await=taken {after}", needs, properties)
+        + evader(
+            stage,
+            "thief",
+            f"await=ready take={7750 + 100 * (before != 'gpu=0')} mark=taken await=go",
+        )
+    )
+    thief = stage.begin("thief")
+    stage.reach("thief")
+    victim = stage.begin("t", **env)
+    wait_until(lambda: is_waiting(stage, "t") or victim.poll() is not None)
+    stage.mark("go")
+    result = stage.finish(victim)
+    assert (result.verdicts, stage.attempts("t")) == ({"t": "Passed"}, 1), result.output
+    assert "gpuguard: gpu-rerun" not in result.output
+    assert stage.finish(thief).verdicts == {"thief": "Passed"}
+
+
+@pytest.mark.parametrize("outsider, mib", [(0, 9000), (6000, 4000)])
+def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib):
+    stage.prepare(
+        stage.act("t", f"gpu=0 mark=ready await=taken take={mib}", f"{SIZED} NO_RERUN")
+        + stage.act("neighbour", "take=100 outlive=t")
+    )
+    run = stage.begin(".*", "-j2")
+    stage.reach("ready")
+    with stage.other_program(outsider + 101):
+        wait_until(lambda: f" {outsider + 401} " in (stage.accounts / "log").read_text())
+        stage.mark("taken")
+        result = stage.finish(run)
+    assert result.verdicts == {"t": "Failed", "neighbour": "Passed"}
+    assert stage.use()[0].refused == 1
+
+
+def test_the_rerun_of_an_uncounted_test_waits_for_tests_that_have_shown_nothing(stage):
+    stage.prepare(
+        evader(stage, "t", "await=held take=5000 mark=second-holds")
+        + evader(stage, "holder", "take=5000 mark=held outlive=t")
+        + evader(stage, "late", "await=go take=5000 sleep=0.2")
+    )
+    run = stage.begin(".*", "-j3")
+    wait_until(lambda: "late%20may%20use" in stage.claims().get("t", "") or stage.attempts("t") > 1)
+    assert stage.attempts("t") == 1
+    stage.mark("go")
+    assert set(stage.finish(run).verdicts.values()) == {"Passed"}
+
+
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_only_the_rerun_of_an_uncounted_test_keeps_others_from_starting(stage, is_counted):
+    steps = "gpu=0 mark=ready await=held take=5000 mark=again await=go"
+    stage.prepare(
+        stage.act(
+            "t", steps, "GPU_MEMORY 5000M" * is_counted, prefix=stage.around * (not is_counted)
+        )
+        + evader(stage, "holder", "await=ready take=5000 mark=held outlive=t")
+        + stage.act("newcomer", "say=hello")
+    )
+    first = stage.begin("t|holder", "-j2")
+    stage.reach("again")
+    second = stage.begin("newcomer")
+    wait_until(lambda: is_waiting(stage, "newcomer") or stage.attempts("newcomer"))
+    assert stage.attempts("newcomer") == is_counted
+    stage.mark("go")
+    assert [stage.finish(run).code for run in (first, second)] == [0, 0]
+
+
+def test_another_runs_idle_test_does_not_make_a_rerun_fail(stage):
+    stage.prepare(
+        evader(stage, "t", "await=held take=5000")
+        + evader(stage, "holder", "take=5000 mark=held outlive=t")
+        + stage.act("idle", "await=go")
+    )
+    other = stage.begin("idle")
+    stage.reach("idle")
+    result = stage.passes("-E", "idle", GPUGUARD_WAIT_TIMEOUT=2)
+    assert listed(result, "gpu-rerun").startswith("t: ")
+    stage.mark("go")
+    assert stage.finish(other).code == 0
+
+
+def test_a_suite_that_goes_wholly_around_the_counter_passes_its_first_run(stage):
+    stage.prepare("".join(evader(stage, f"t{i}", "take=5000 sleep=0.1") for i in range(24)))
+    assert len(stage.passes("-j6").verdicts) == 24
+    assert max(stage.attempts(f"t{i}") for i in range(24)) == 2
