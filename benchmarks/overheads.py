@@ -50,6 +50,8 @@ class Benchmarks:
             machine = standin_machine(standin, self.work)
             cases.append(("One trivial test, stand-in GPU", "true", machine))
             cases.append(("One allocation, stand-in GPU", f"{standin}/gpu_user 50 0", machine))
+            talker = f"sh -c \"echo The result is right && exec {standin}/gpu_user 50 0\""
+            cases.append(("One allocation and a line of output, stand-in GPU", talker, machine))
         releases = {"": (self.gpuguard, ROOT)}
         if self.earlier:
             releases[", earlier release"] = (self.earlier / "build/src/gpuguard", self.earlier)
@@ -61,7 +63,7 @@ class Benchmarks:
             for number, (program, source) in enumerate(releases.values()):
                 configure(self.work / str(number), body, program, source=source)
             plain, *guarded = side_by_side(
-                5,
+                9,
                 *[
                     partial(run, ["ctest", "--test-dir", self.work / str(name) / "build"], env)
                     for name in ["plain", *range(len(releases))]

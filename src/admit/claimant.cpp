@@ -157,8 +157,8 @@ std::pair<Mib, Mib> Claimant::capacity_and_use(Position position, Mib own) {
   }
 }
 
-void Claimant::hand_down() const {
-  if (ledger_ && !is_private_) ledger_->hand_down();
+Descriptor Claimant::hand_down() const {
+  return ledger_ && !is_private_ ? ledger_->hand_down() : Descriptor();
 }
 
 void Claimant::release(const std::vector<int>& survivors) {

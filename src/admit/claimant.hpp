@@ -79,7 +79,7 @@ class Claimant {
   // `own` is its own count, for where the driver cannot tell.
   std::pair<Mib, Mib> capacity_and_use(Position position, Mib own);
 
-  void hand_down() const;
+  Descriptor hand_down() const;
   // Ends the claim; or with `survivors`, leaves it to them.
   void release(const std::vector<int>& survivors = {});
 

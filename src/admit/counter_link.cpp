@@ -61,7 +61,7 @@ std::optional<std::string> path_with_counter(const std::string& folder) {
   });
   // An outer run's folder has the driver under the same alias.
   const auto has_driver_as = [&](const char* name) {
-    return real_path(*first + "/" + name) == real_path(folder + "/" + driver_alias);
+    return is_same_file(*first + "/" + name, folder + "/" + driver_alias);
   };
   if (first != path.end() && !has_driver_as("libcuda.so.1") && !has_driver_as(driver_alias))
     return std::nullopt;

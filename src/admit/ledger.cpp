@@ -151,7 +151,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
   std::vector<Claim> claims;
   auto known = std::exchange(parsed_, {});
   const int directory = directory_.get();
-  for (const std::string& name : list_directory("/proc/self/fd/" + std::to_string(directory))) {
+  for (const std::string& name : list_directory(".", directory)) {
     if (starts_with(name, "new-claim-")) remove_if_abandoned(directory, name);
     if (!starts_with(name, "claim-") || name == own_name_) continue;
     const Descriptor file(openat(directory, name.c_str(), claim_reading_flags));
@@ -206,11 +206,11 @@ std::string Ledger::stamp() const { return file_stamp(path_); }
 
 void Ledger::announce() const { futimens(directory_.get(), nullptr); }
 
-void Ledger::hand_down() const {
-  if (!own_) return;
-  // A high number, out of the way of scripts and MPI launchers that use fixed descriptors.
-  fcntl(own_.get(), F_DUPFD, 240);
+Descriptor Ledger::hand_down() const {
+  if (!own_) return Descriptor();
   set_environment(claim_variable, path_ + "/" + own_name_);
+  // A high number, out of the way of scripts and MPI launchers that use fixed descriptors.
+  return Descriptor(fcntl(own_.get(), F_DUPFD, 240));
 }
 
 // They may have closed the descriptor that they inherited, as daemons do.

@@ -54,8 +54,8 @@ class Ledger {
   std::string stamp() const;
   void announce() const;
 
-  // In the test's process, just before it starts: the claim then outlives a killed launcher.
-  void hand_down() const;
+  // For the test to inherit, along with the environment: the claim then outlives a killed launcher.
+  Descriptor hand_down() const;
   // Keeps our claim for as long as one of these processes lives.
   void leave_to(const std::vector<int>& pids);
   // Whether a test that this process runs inside has a claim here, which then covers it.

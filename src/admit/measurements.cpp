@@ -16,13 +16,15 @@ constexpr size_t measurement_size_limit = 65536;
 struct StoredMeasurement {
   std::optional<Measurement> value;
   bool is_later = false;
+  std::string text = {};
 };
 
 StoredMeasurement read_measurement(const std::string& path) {
-  const auto record = unseal(read_file(path, measurement_size_limit).value_or(""));
+  const std::string text = read_file(path, measurement_size_limit).value_or("");
+  const auto record = unseal(text);
   try {
     if (record && record->integer("format") != measurement_format) return {std::nullopt, true};
-    if (record) return {from_sparse_record<Measurement>(*record)};
+    if (record) return {from_sparse_record<Measurement>(*record), false, text};
   } catch (const Error&) {
     // It is damaged.
   }
@@ -101,9 +103,9 @@ void MeasurementStore::record(Measurement measurement, Worth worth) const {
     }
   }
   measurement.programs_stamp = stamp_programs(measurement);
+  const std::string text = seal(to_record(measurement).set("format", measurement_format));
   try {
-    if (make_directories(directory_))
-      replace_file(path, seal(to_record(measurement).set("format", measurement_format)));
+    if (text != stored.text && make_directories(directory_)) replace_file(path, text);
   } catch (const Error&) {
     // Its next run starts as its first did.
   }

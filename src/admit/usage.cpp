@@ -41,8 +41,8 @@ bool Usage::relies_on_being_alone() const {
 
 void Usage::note_process(int pid) {
   if (processes_.size() >= CounterBlock::most_processes || !processes_.insert(pid).second) return;
-  const std::string path = real_path("/proc/" + std::to_string(pid) + "/exe");
-  if (programs_.size() < 16 && !starts_with(path, "/proc/")) programs_.insert(path);
+  const std::string path = link_target("/proc/" + std::to_string(pid) + "/exe");
+  if (programs_.size() < 16 && is_file(path)) programs_.insert(path);
 }
 
 void Usage::note_counter() {

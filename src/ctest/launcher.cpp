@@ -23,17 +23,23 @@ std::string locate_program(const std::string& program, const Run& run) {
   throw Error("cannot find the test's program, " + program);
 }
 
+// By bisection, or a run's launchers would together read the square of its size.
+std::optional<std::string> find_line(std::string_view sorted_lines, const std::string& start) {
+  while (!sorted_lines.empty()) {
+    const size_t half = sorted_lines.size() / 2;
+    const size_t begin = sorted_lines.substr(0, half).rfind('\n') + 1;
+    const size_t end = std::min(sorted_lines.find('\n', half), sorted_lines.size() - 1);
+    const std::string_view line = sorted_lines.substr(begin, end - begin);
+    if (starts_with(line, start)) return std::string(line.substr(start.size()));
+    sorted_lines = line < start ? sorted_lines.substr(end + 1) : sorted_lines.substr(0, begin);
+  }
+  return std::nullopt;
+}
+
 std::optional<Ticket> find_ticket(const std::string& directory, const std::string& scope) {
   auto text = environment(Ticket::variable + scope);
-  if (!text) {
-    const MappedFile file(directory + "/" + Ticket::file);
-    const std::string_view lines = file.bytes();
-    const size_t start = lines.find(scope + " ");
-    if (start == std::string_view::npos) return std::nullopt;
-    const std::string_view rest = lines.substr(start + scope.size() + 1);
-    text = rest.substr(0, rest.find('\n'));
-  }
-  return from_record<Ticket>(Record::parse(*text));
+  if (!text) text = find_line(MappedFile(directory + "/" + Ticket::file).bytes(), scope + " ");
+  return text ? std::optional(from_record<Ticket>(Record::parse(*text))) : std::nullopt;
 }
 
 void unset_all(const std::string& prefix) {

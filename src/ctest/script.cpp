@@ -109,7 +109,7 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties) {
     properties.emplace_back("ENVIRONMENT",
                             Ticket::variable + test.scope + "=" + to_record(ticket).str());
   } else {
-    tickets_ += test.scope + " " + to_record(ticket).str() + "\n";
+    tickets_.push_back(test.scope + " " + to_record(ticket).str() + "\n");
   }
   if (test.is_gpu_test && (!invocation_.names_only || invocation_.reads_labels))
     properties.emplace_back("LABELS", "gpu");
@@ -120,7 +120,8 @@ void Script::guard(const Test& test, Ticket ticket, Properties properties) {
 }
 
 std::string Script::finish(const Notices& notices) {
-  replace_file(run_.directory + "/" + Ticket::file, tickets_);
+  std::sort(tickets_.begin(), tickets_.end());
+  replace_file(run_.directory + "/" + Ticket::file, join(tickets_, ""));
   const std::string said = trim(summarize(notices, run_.settings));
   if (said.empty() || invocation_.lists_only) return text_;
   return text_ + "message(NOTICE " + cmake_string(said) + ")\n";

@@ -27,7 +27,7 @@ class Script {
   const Run& run_;
   const Invocation& invocation_;
   std::string text_;
-  std::string tickets_;
+  Strings tickets_;
 };
 
 }  // namespace gpuguard

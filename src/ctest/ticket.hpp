@@ -11,8 +11,8 @@
 namespace gpuguard {
 
 struct Ticket {
-  // Tickets are lines of this file in the run's directory, each after its test's scope. Tests
-  // that share a scope get theirs in an environment variable: this name and the scope.
+  // Tickets are the sorted lines of this file in the run's directory, each after its test's scope.
+  // Tests that share a scope get theirs in an environment variable: this name and the scope.
   static constexpr const char* file = "tickets";
   static constexpr const char* variable = "GPUGUARD_TICKET_";
 

@@ -104,9 +104,8 @@ class Attempt {
                     : gpu_ ? with_rank_step(command, run_, deals_ranks)
                            : command.words;
     words.insert(words.begin(), assignment_.wrapper.begin(), assignment_.wrapper.end());
-    child_ = std::make_unique<Child>(words, relay_, [&] {
-      if (gpu_) gpu_->admission().claimant().hand_down();
-    });
+    const Descriptor claim = gpu_ ? gpu_->admission().claimant().hand_down() : Descriptor();
+    child_ = std::make_unique<Child>(words, relay_);
   }
 
   // The ranks that srun starts wait on their nodes.

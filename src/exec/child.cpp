@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <memory>
 
 #include "diagnose/hang/stack.hpp"
 #include "util/error.hpp"
@@ -17,8 +19,24 @@
 
 namespace gpuguard {
 
-Child::Child(const Strings& command, Relay& relay, const std::function<void()>& prepare)
-    : relay_(relay) {
+namespace {
+
+// Runs `work`, which must end in an exec or an exit, in a child process. Copying this process for
+// it would be a tenth of the launcher's cost, so until then the child borrows its memory, and must
+// not allocate. The stack has room for execvp's copy of `words` arguments.
+pid_t spawn(std::function<void()> work, size_t words) {
+  const size_t size = 65536 + 16 * words;
+  const std::unique_ptr<char[]> stack(new char[size]);
+  const auto run = [](void* function) {
+    (*static_cast<std::function<void()>*>(function))();
+    return 127;
+  };
+  return clone(run, stack.get() + size, CLONE_VM | CLONE_VFORK | SIGCHLD, &work);
+}
+
+}  // namespace
+
+Child::Child(const Strings& command, Relay& relay) : relay_(relay) {
   sigset_t watched;
   sigemptyset(&watched);
   for (const int signal :
@@ -36,23 +54,24 @@ Child::Child(const Strings& command, Relay& relay, const std::function<void()>& 
   const Descriptor failure(ends[0]);
   Descriptor reporter(ends[1]);
   const pid_t launcher = getpid();
-  pid_ = is_ready ? fork() : -1;
-  if (pid_ < 0) throw system_error("cannot start " + command[0]);
-  if (pid_ == 0) {
+  const std::vector<char*> arguments = argument_pointers(command);
+  const auto become_command = [&] {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != launcher) _exit(1);
     std::signal(SIGCHLD, on_child_);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
     relay_.connect_test();
-    prepare();
-    execute(command);
-    write_all(reporter.get(), std::to_string(errno));
+    execvp(arguments[0], arguments.data());
+    const auto number = static_cast<char>(errno);
+    write_all(reporter.get(), {&number, 1});
     _exit(127);
-  }
+  };
+  pid_ = is_ready ? spawn(become_command, command.size()) : -1;
+  if (pid_ < 0) throw system_error("cannot start " + command[0]);
   relay_.connect_launcher();
   reporter = Descriptor();
-  if (const auto number = to_integer(read_all(failure.get())))
-    throw StartError(command[0], static_cast<int>(*number));
+  if (const std::string number = read_all(failure.get()); !number.empty())
+    throw StartError(command[0], static_cast<unsigned char>(number[0]));
 }
 
 Child::~Child() {

@@ -20,9 +20,8 @@ struct StartError : Error {
 
 class Child {
  public:
-  // `prepare` runs in the child, just before the command replaces it. Throws a StartError if the
-  // command cannot be started.
-  Child(const Strings& command, Relay& relay, const std::function<void()>& prepare);
+  // Throws a StartError if the command cannot be started.
+  Child(const Strings& command, Relay& relay);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();

@@ -29,7 +29,7 @@ class Relay {
   // With `holds`, nothing is passed on until release(). The listener hears output first.
   Relay(bool holds, std::function<void(std::string_view)> listener);
 
-  // After the fork, each side calls its own.
+  // Once the test has a process, each side calls its own.
   void connect_test() const;
   void connect_launcher();
 

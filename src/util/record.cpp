@@ -1,7 +1,6 @@
 #include "util/record.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
 
 #include "util/error.hpp"
@@ -16,41 +15,47 @@ Number number_in_field(const std::string& key, const std::optional<Number>& numb
   return *number;
 }
 
-}  // namespace
-
-std::string percent_encode(std::string_view text) {
-  std::string result;
+void append_encoded(std::string& result, std::string_view text) {
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    if (byte < 128 && (std::isalnum(byte) || contains("_-./:+", std::string_view(&c, 1)))) {
+    // '-' to ':' are "-./", the digits and ':'.
+    const bool is_letter = (byte | 32) >= 'a' && (byte | 32) <= 'z';
+    if (is_letter || (c >= '-' && c <= ':') || c == '_' || c == '+') {
       result += c;
     } else {
       result += {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
     }
   }
+}
+
+}  // namespace
+
+std::string percent_encode(std::string_view text) {
+  std::string result;
+  append_encoded(result, text);
   return result;
 }
 
 std::string percent_decode(std::string_view text) {
   std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size()) {
-      const char digits[] = {text[i + 1], text[i + 2], '\0'};
-      result += static_cast<char>(std::strtol(digits, nullptr, 16));
-      i += 2;
-    } else {
-      result += text[i];
-    }
+  for (size_t at = 0; (at = text.find('%')) < text.size() && at + 2 < text.size();
+       text.remove_prefix(at + 3)) {
+    const char digits[] = {text[at + 1], text[at + 2], '\0'};
+    result.append(text.substr(0, at)) += static_cast<char>(std::strtol(digits, nullptr, 16));
   }
-  return result;
+  return result.append(text);
 }
 
 Record Record::parse(std::string_view line) {
   Record record;
-  for (const std::string& field : split(line, ',')) {
+  while (!line.empty()) {
+    const std::string_view field = line.substr(0, line.find(','));
+    line.remove_prefix(std::min(field.size() + 1, line.size()));
     const size_t equals = field.find('=');
-    if (equals == std::string::npos) continue;
-    record.set(field.substr(0, equals), percent_decode(field.substr(equals + 1)));
+    if (equals == field.npos) continue;
+    // Fields are written in order.
+    record.fields_.insert_or_assign(record.fields_.end(), std::string(field.substr(0, equals)),
+                                    percent_decode(field.substr(equals + 1)));
   }
   return record;
 }
@@ -64,9 +69,12 @@ std::vector<Record> Record::parse_lines(std::string_view text) {
 }
 
 std::string Record::str() const {
-  Strings parts;
-  for (const auto& [key, value] : fields_) parts.push_back(key + "=" + percent_encode(value));
-  return join(parts, ",");
+  std::string line;
+  for (const auto& [key, value] : fields_) {
+    if (!line.empty()) line += ',';
+    append_encoded(line.append(key) += '=', value);
+  }
+  return line;
 }
 
 Record& Record::set(const std::string& key, const std::string& value) {

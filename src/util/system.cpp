@@ -101,6 +101,13 @@ bool is_file(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 std::string file_stamp(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return "";
@@ -118,9 +125,9 @@ std::string real_path(const std::string& path) {
   return realpath(path.c_str(), resolved) ? resolved : path;
 }
 
-Strings list_directory(const std::string& path) {
+Strings list_directory(const std::string& path, int base) {
   Strings names;
-  if (DIR* directory = opendir(path.c_str())) {
+  if (DIR* directory = fdopendir(openat(base, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))) {
     while (const dirent* entry = readdir(directory)) {
       if (!is_one_of(entry->d_name, {".", ".."})) names.emplace_back(entry->d_name);
     }
@@ -189,11 +196,15 @@ Strings read_arguments(const std::string& path) {
   return arguments;
 }
 
-void execute(const Strings& command) {
+std::vector<char*> argument_pointers(const Strings& command) {
   std::vector<char*> argv;
   for (const std::string& argument : command) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
-  execvp(command.at(0).c_str(), argv.data());
+  return argv;
+}
+
+void execute(const Strings& command) {
+  execvp(command.at(0).c_str(), argument_pointers(command).data());
 }
 
 std::optional<std::string> in_child_process(const std::function<std::string()>& work,

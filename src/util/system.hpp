@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -102,12 +103,14 @@ std::optional<std::string> read_file(const std::string& path, size_t limit = SIZ
 // Readers see the old content or the new, never a part. Throws on failure.
 void replace_file(const std::string& path, std::string_view text);
 bool is_file(const std::string& path);
+bool is_same_file(const std::string& a, const std::string& b);
 // Changes when the file is replaced; empty if it does not exist.
 std::string file_stamp(const std::string& path);
 std::string link_target(const std::string& path);
 // With links resolved; unchanged if it does not exist.
 std::string real_path(const std::string& path);
-Strings list_directory(const std::string& path);
+// A relative path starts at the open directory `base`.
+Strings list_directory(const std::string& path, int base = AT_FDCWD);
 bool make_directories(const std::string& path);
 void remove_tree(const std::string& path);
 // A new private directory whose path is short enough for sockets; "" on failure.
@@ -121,6 +124,8 @@ std::string host_name();
 int usable_cores();
 // The arguments of a process, from a file such as /proc/<pid>/cmdline.
 Strings read_arguments(const std::string& path);
+// As exec takes them.
+std::vector<char*> argument_pointers(const Strings& command);
 // Replaces this process. Returns only on failure, with errno set.
 void execute(const Strings& command);
 // Runs `work` in a child process, so that it can neither hang nor crash this one nor leave a
