@@ -50,7 +50,7 @@ class Benchmarks:
             machine = standin_machine(standin, self.work)
             cases.append(("One trivial test, stand-in GPU", "true", machine))
             cases.append(("One allocation, stand-in GPU", f"{standin}/gpu_user 50 0", machine))
-            talker = f"sh -c \"echo The result is right && exec {standin}/gpu_user 50 0\""
+            talker = f'sh -c "echo The result is right && exec {standin}/gpu_user 50 0"'
             cases.append(("One allocation and a line of output, stand-in GPU", talker, machine))
         releases = {"": (self.gpuguard, ROOT)}
         if self.earlier:

@@ -25,17 +25,17 @@ Clue enter_phrases(Catalogue& all, Phrases phrases, Clue clue = Clue::unnamed) {
 Catalogue gather_tables() {
   Catalogue all;
   for (const Causes part :
-       {toolchain_causes, launch_causes, driver_causes, device_causes, image_causes, memory_causes,
-        transport_causes, known_defects, remarks}) {
+       {toolchain_causes(), launch_causes(), driver_causes(), device_causes(), image_causes(),
+        memory_causes(), transport_causes(), known_defects(), remarks()}) {
     for (const Cause& cause : part) {
       all.entries.push_back({&cause, enter_phrases(all, cause.phrases, cause.clue),
                              enter_phrases(all, cause.symptoms)});
     }
   }
-  for (const Sign& sign : signs) enter_phrases(all, sign.phrases, sign.clue);
-  for (const KnownLibrary& library : libraries)
+  for (const Sign& sign : signs()) enter_phrases(all, sign.phrases, sign.clue);
+  for (const KnownLibrary& library : libraries())
     all.library_marks.emplace_back(&library, enter_phrases(all, library.marks));
-  for (const Phrase& lead : error_number_leads) spell_out(all, lead, Clue::unnamed);
+  for (const Phrase& lead : error_number_leads()) spell_out(all, lead, Clue::unnamed);
   return all;
 }
 

@@ -40,16 +40,24 @@ struct Cause {
 // Write entries in place: a list of phrases that is passed to a function does not outlive it.
 using Causes = std::initializer_list<Cause>;
 
-// In the order in which a test meets them: an early failure brings on later ones.
-extern const Causes toolchain_causes, launch_causes, driver_causes, device_causes, image_causes,
-    memory_causes, transport_causes, known_defects, remarks;
+// In the order in which a test meets them: an early failure brings on later ones. Tables are
+// functions, so that a launcher which reads no output does not build them.
+Causes toolchain_causes();
+Causes launch_causes();
+Causes driver_causes();
+Causes device_causes();
+Causes image_causes();
+Causes memory_causes();
+Causes transport_causes();
+Causes known_defects();
+Causes remarks();
 
 // A clue that is no cause by itself.
 struct Sign {
   Clue clue;
   Phrases phrases;
 };
-extern const std::initializer_list<Sign> signs;
+std::initializer_list<Sign> signs();
 
 // What a library's users do about a cause.
 struct LibraryAdvice {
@@ -60,7 +68,7 @@ struct KnownLibrary {
   Phrases marks;  // that show it in the output
   std::initializer_list<LibraryAdvice> advice;
 };
-extern const std::initializer_list<KnownLibrary> libraries;
+std::initializer_list<KnownLibrary> libraries();
 
 // "a, b, c and 4 more".
 std::string some_of(const Strings& names);

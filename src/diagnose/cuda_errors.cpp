@@ -91,28 +91,31 @@ bool is_other_error_name(std::string_view name) {
 
 }  // namespace
 
-const Phrases error_number_leads = {
-    {"CUDA error", Form::cuda_lead},
-    {"CUDA driver error", Form::cuda_lead},
-    {"CUDA runtime error", Form::cuda_lead},
-    {"CUDA failure", Form::cuda_lead},
-    {"CUDA API error", Form::cuda_lead},
-    {"cudaError", Form::cuda_lead},
-    {"CUresult", Form::cuda_lead},
-    {"returned", Form::call_lead},
-    {"return value", Form::call_lead},
-    {" failed", Form::call_lead},
-    {"error code", Form::call_lead},
-    {"failure", Form::call_lead},
-    {"error: ", Form::call_lead},
-    {"status:", Form::call_lead},
-    {"cufftPlan", Form::cufft_lead},
-    {"cufftMake", Form::cufft_lead},
-    {"cufftCreate", Form::cufft_lead},
-    {"cufftExec", Form::cufft_lead},
-    {"cufft error", Form::cufft_lead},
-    {"cufft plan", Form::cufft_lead},
-};
+Phrases error_number_leads() {
+  static const Phrases table = {
+      {"CUDA error", Form::cuda_lead},
+      {"CUDA driver error", Form::cuda_lead},
+      {"CUDA runtime error", Form::cuda_lead},
+      {"CUDA failure", Form::cuda_lead},
+      {"CUDA API error", Form::cuda_lead},
+      {"cudaError", Form::cuda_lead},
+      {"CUresult", Form::cuda_lead},
+      {"returned", Form::call_lead},
+      {"return value", Form::call_lead},
+      {" failed", Form::call_lead},
+      {"error code", Form::call_lead},
+      {"failure", Form::call_lead},
+      {"error: ", Form::call_lead},
+      {"status:", Form::call_lead},
+      {"cufftPlan", Form::cufft_lead},
+      {"cufftMake", Form::cufft_lead},
+      {"cufftCreate", Form::cufft_lead},
+      {"cufftExec", Form::cufft_lead},
+      {"cufft error", Form::cufft_lead},
+      {"cufft plan", Form::cufft_lead},
+  };
+  return table;
+}
 
 const CudaError& cuda_error(int code) {
   for (const CudaError& error : listed_errors) {

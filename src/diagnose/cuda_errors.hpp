@@ -16,7 +16,7 @@ struct CudaError {
 const CudaError& cuda_error(int code);
 
 // What programs print before an error's number.
-extern const Phrases error_number_leads;
+Phrases error_number_leads();
 
 // Whether the line gives a CUDA error other than "out of memory", by its name or its text.
 bool names_other_cuda_error(std::string_view line);

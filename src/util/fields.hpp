@@ -28,6 +28,15 @@ template <class Value>
 constexpr bool is_optional = false;
 template <class Item>
 constexpr bool is_optional<std::optional<Item>> = true;
+template <class Value>
+constexpr bool is_struct = std::is_class_v<Value> && !std::is_same_v<Value, std::string> &&
+                           !is_sequence<Value> && !is_optional<Value>;
+
+inline std::string key_of(std::string parent, const char* name) {
+  if (!parent.empty()) parent += '.';
+  parent += name;
+  return parent;
+}
 
 template <class Value>
 void store(Record& record, const std::string& key, const Value& value) {
@@ -45,14 +54,16 @@ void store(Record& record, const std::string& key, const Value& value) {
     record.set(key, value.has_value());
     if (value) store(record, key + ".0", *value);
   } else {
-    const_cast<Value&>(value).fields([&](const char* name, const auto& field) {
-      store(record, key.empty() ? name : key + "." + name, field);
-    });
+    const_cast<Value&>(value).fields(
+        [&](const char* name, const auto& field) { store(record, key_of(key, name), field); });
   }
 }
 
 template <class Value>
-void load(const Record& record, const std::string& key, Value& value) {
+void load(const Record& record, const std::string& key, Value& value, bool is_sparse = false) {
+  if constexpr (!is_struct<Value>) {
+    if (is_sparse && !record.has(key)) return;
+  }
   if constexpr (std::is_same_v<Value, std::string>) {
     value = record.text(key);
   } else if constexpr (std::is_floating_point_v<Value>) {
@@ -66,9 +77,8 @@ void load(const Record& record, const std::string& key, Value& value) {
   } else if constexpr (is_optional<Value>) {
     if (record.flag(key)) load(record, key + ".0", value.emplace(typename Value::value_type{}));
   } else {
-    value.fields([&](const char* name, auto& field) {
-      load(record, key.empty() ? name : key + "." + name, field);
-    });
+    value.fields(
+        [&](const char* name, auto& field) { load(record, key_of(key, name), field, is_sparse); });
   }
 }
 
@@ -91,7 +101,9 @@ Value from_record(const Record& record) {
 // For a format that leaves out the fields that are zero or empty, or that has gained some.
 template <class Value>
 Value from_sparse_record(const Record& record) {
-  return from_record<Value>(record.with_defaults(to_record(Value())));
+  Value value{};
+  fields_detail::load(record, "", value, true);
+  return value;
 }
 
 }  // namespace gpuguard
