@@ -42,8 +42,12 @@ set_target_properties(gpuguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJEC
 file(WRITE "${PROJECT_BINARY_DIR}/source-home.txt" "${PROJECT_SOURCE_DIR}/..\n")
 
 # The launcher starts under each test's LD_LIBRARY_PATH, and starts sooner with nothing to load.
+# For the same reason it calls nothing in libm.
 include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" GPUGUARD_STATIC_RUNTIME)
 if(GPUGUARD_STATIC_RUNTIME)
-  target_link_options(gpuguard PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections)
+  target_link_options(
+    gpuguard
+    PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections,--as-needed
+  )
 endif()

@@ -53,7 +53,8 @@ void Admission::let_through(Process& process) {
   if (process.is_repeat) {
     // It will ask again, or find that its claim covers it.
   } else if (process.request == Request::context) {
-    if (device.contexts == 0) usage_.note_alone(position);
+    if (device.contexts == 0 && (terms_.is_sampled_at_exit || !shares_drivers_pids()))
+      usage_.note_alone(position);
     ++device.contexts;
     ++process.on[position].contexts;
     Claim& claim = claimant_.claim();

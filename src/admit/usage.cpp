@@ -5,14 +5,17 @@
 #include "util/processes.hpp"
 
 namespace gpuguard {
+
+bool shares_drivers_pids() {
+  static const bool is_first_namespace =
+      ends_with(link_target("/proc/self/ns/pid"), "[4026531836]");
+  return is_first_namespace;
+}
+
 namespace {
 
 // Outside a container, a pid that exists and is not the test's is surely someone else's.
-bool is_stranger(int pid) {
-  static const bool shares_drivers_pids =
-      ends_with(link_target("/proc/self/ns/pid"), "[4026531836]");
-  return shares_drivers_pids && parent_of(pid) != 0;
-}
+bool is_stranger(int pid) { return shares_drivers_pids() && parent_of(pid) != 0; }
 
 }  // namespace
 

@@ -12,6 +12,9 @@
 
 namespace gpuguard {
 
+// False in a container, where NVML's pids may not be ours.
+bool shares_drivers_pids();
+
 class Usage {
  public:
   // The test's processes are those that descend from `ancestor`.

@@ -27,7 +27,8 @@ Amount take_amount(std::string_view& text) {
       break;
     }
   }
-  if (take_prefix(text, "e+")) scale *= std::pow(10.0, static_cast<double>(take_number(text)));
+  const std::int64_t exponent = take_prefix(text, "e+") ? take_number(text) : 0;
+  for (std::int64_t i = 0; i < std::min<std::int64_t>(exponent, 100); ++i) scale *= 10;
   amount.number *= is_negative ? -scale : scale;
   const std::string_view rest = without_indent(text);
   size_t length = 0;
@@ -36,7 +37,7 @@ Amount take_amount(std::string_view& text) {
   if (is_one_of(unit, {"B", "bytes", "Bytes"})) amount.unit = 1;
   const size_t power = unit.empty() ? unit.npos : std::string_view("KMGTPE").find(unit[0]);
   if (power != unit.npos && is_one_of(unit.substr(1), {"", "B", "iB"}))
-    amount.unit = std::pow(1024.0, static_cast<double>(power + 1));
+    amount.unit = static_cast<double>(std::int64_t{1024} << 10 * power);
   return amount;
 }
 

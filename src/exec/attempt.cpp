@@ -18,6 +18,8 @@ namespace {
 using Ending = Outcome::Ending;
 
 constexpr size_t output_kept = 2048;
+// Most tests pass, and the start of the scanner would cost more than reading so little.
+constexpr size_t output_left_unread = 65536;
 
 class Attempt {
  public:
@@ -54,7 +56,8 @@ class Attempt {
   void hear(std::string_view output) {
     observer_.hear(output);
     if (job_.may_rerun && observer_.has_lasting_output()) relay_.hold();
-    scanner_.feed(output);
+    unread_ += output;
+    if (unread_.size() > output_left_unread) scanner_.feed(std::exchange(unread_, {}));
     output_size_ += static_cast<std::int64_t>(output.size());
     tail_ += output.substr(output.size() - std::min(output.size(), output_kept));
     tail_.erase(0, tail_.size() - std::min(tail_.size(), output_kept));
@@ -281,6 +284,8 @@ class Attempt {
     outcome_.status = has_exited ? child_->status().value_or(0) : SIGKILL;
     const bool is_failure = !has_exited || has_failed(outcome_.status);
     Verdict verdict = has_exited ? observer_.verdict(outcome_.status) : Verdict::failed;
+    // A test that passed is void for what it printed only if the counter missed something.
+    if (verdict == Verdict::failed || step_ || (gpu_ && gpu_->is_unseen())) scanner_.feed(unread_);
     const Clues& clues = scanner_.finish();
     const bool may_be_void =
         outcome_.ending != Ending::voided && outcome_.ending != Ending::refused;
@@ -354,6 +359,7 @@ class Attempt {
   std::optional<double> exited_at_;
   std::int64_t output_size_ = 0;
   std::int64_t pauses_ = 0;
+  std::string unread_;
   std::string tail_;
   std::optional<Hang> hang_;
   Outcome outcome_;

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <cmath>
 #include <ctime>
 
 #include "gpu/driver.hpp"
@@ -27,9 +26,8 @@ bool GpuMonitor::finishes_in_time(std::function<void()> work) {
   // Counted in slices, so that time spent suspended is not held against the driver.
   constexpr int slices = 10;
   for (int slice = 0; slice < slices; ++slice) {
-    double seconds = 0;
-    const double fraction = std::modf(wall_seconds() + limit_ / slices, &seconds);
-    const timespec until{static_cast<time_t>(seconds), static_cast<long>(fraction * 1e9)};
+    const auto end = static_cast<std::int64_t>(1e6 * (wall_seconds() + limit_ / slices));
+    const timespec until{end / 1000000, end % 1000000 * 1000};
     if (pthread_timedjoin_np(thread, nullptr, &until) == 0) return true;
   }
   pthread_detach(thread);

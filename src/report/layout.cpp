@@ -117,7 +117,9 @@ Layout lay_out(const std::vector<Block>& blocks, std::int64_t limit) {
 }
 
 double tick_step(double length, int most) {
-  const double power = std::pow(10, std::floor(std::log10(length / most)));
+  double power = 1;
+  while (power * most > length && power > 1e-9) power /= 10;
+  while (10 * power * most <= length && power < 1e18) power *= 10;
   for (const double factor : {1, 2, 5}) {
     if (factor * power * most >= length) return factor * power;
   }

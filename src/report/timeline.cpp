@@ -31,7 +31,8 @@ std::string chart_row(const std::string& kind, const std::string& axis, const st
 std::string time_axis(double wall) {
   const double unit = wall > 300 ? 60 : 1;
   const double step = tick_step(wall / unit, 7);
-  const int decimals = std::max(0, static_cast<int>(-std::floor(std::log10(step))));
+  int decimals = 0;
+  for (double shifted = step; shifted < 0.99; shifted *= 10) ++decimals;
   std::string marks;
   for (int i = 0; i * step * unit < wall * 0.94; ++i) {
     marks += element("span style=left:" + css_part(i * step * unit / wall),

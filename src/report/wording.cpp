@@ -9,7 +9,7 @@ namespace gpuguard::reporting {
 
 std::string duration_text(double seconds) {
   if (seconds < 120) return fixed(seconds, seconds < 1 ? 2 : 1) + " s";
-  const auto whole = std::llround(seconds);
+  const auto whole = static_cast<std::int64_t>(2 * seconds + 1) / 2;
   if (whole < 3600) return std::to_string(whole / 60) + " min " + std::to_string(whole % 60) + " s";
   return std::to_string(whole / 3600) + " h " + std::to_string(whole % 3600 / 60) + " min";
 }
