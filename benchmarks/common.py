@@ -28,8 +28,12 @@ def run(command: Sequence[str | Path], env: Environment | None = None) -> float:
 
 def side_by_side(repeats: int, *cases: Callable[[], float]) -> list[float]:
     """The median of each case, taking turns so that a change in load hits all alike."""
-    rounds = [[case() for case in cases] for _ in range(repeats)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    times: list[list[float]] = [[] for _ in cases]
+    for number in range(repeats):
+        # What ran just before a case changes its time, so every other round goes backwards.
+        for case, taken in list(zip(cases, times, strict=True))[:: -1 if number % 2 else 1]:
+            taken.append(case())
+    return [statistics.median(taken) for taken in times]
 
 
 def configure(

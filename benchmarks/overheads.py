@@ -63,7 +63,7 @@ class Benchmarks:
             for number, (program, source) in enumerate(releases.values()):
                 configure(self.work / str(number), body, program, source=source)
             plain, *guarded = side_by_side(
-                9,
+                10,
                 *[
                     partial(run, ["ctest", "--test-dir", self.work / str(name) / "build"], env)
                     for name in ["plain", *range(len(releases))]
