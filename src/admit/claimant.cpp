@@ -13,21 +13,15 @@ Claimant::Claimant(const Machine& machine, Claim claim)
 // The run's own directory still keeps its tests from each other.
 void Claimant::fall_back(const std::string& problem) {
   if (std::exchange(is_private_, true)) throw Error(problem);
-  if (!problem.empty()) {
-    machine_.note({"gpu-state-unusable", "",
-                   problem + ", so tests were guarded only against those of this run. Set "
-                             "GPUGUARD_STATE_DIR to a directory that all users can write"});
-  }
+  machine_.note({"gpu-state-unusable", "",
+                 problem + ", so tests were guarded only against those of this run. Set "
+                           "GPUGUARD_STATE_DIR to a directory that all users can write"});
   ledger_ = std::make_unique<Ledger>(machine_.own_ledger);
 }
 
 void Claimant::transact(const Readings& readings, const std::function<void()>& work) {
   try {
-    if (!ledger_) {
-      ledger_ = std::make_unique<Ledger>(Ledger::path(machine_.settings));
-      // A run inside a guarded test would wait for that test.
-      if (ledger_->is_inside_claim()) fall_back("");
-    }
+    if (!ledger_) ledger_ = std::make_unique<Ledger>(Ledger::path_for_claims(machine_.settings));
     const Ledger::Lock lock(*ledger_, machine_.settings.probe_timeout());
     has_seen_change_ |= !stamp_.empty() && ledger_->stamp() != stamp_;
     Notices notices;

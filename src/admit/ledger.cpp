@@ -15,6 +15,8 @@ namespace gpuguard {
 namespace {
 
 constexpr const char* claim_variable = "GPUGUARD_CLAIM";
+// Before a claim's name, it names the ledger of the runs that start inside that claim's command.
+constexpr std::string_view inner_prefix = "inside-";
 constexpr size_t claim_size_limit = 65536;
 constexpr int claim_reading_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 // A launcher rewrites its claim at every look. One that has stopped must not hold up the queue.
@@ -38,6 +40,11 @@ void remove_if_abandoned(int directory, const std::string& draft) {
   if (file && fstat(file.get(), &status) == 0 && is_stale(status) &&
       flock(file.get(), LOCK_SH | LOCK_NB) == 0)
     unlinkat(directory, draft.c_str(), 0);
+}
+
+void remove_claim(int directory, const std::string& name) {
+  unlinkat(directory, name.c_str(), 0);
+  unlinkat(directory, (std::string(inner_prefix) + name).c_str(), AT_REMOVEDIR);
 }
 
 Claim as_it_stands(Claim claim, const struct stat& file, const std::vector<Device>& devices) {
@@ -74,6 +81,13 @@ std::string Ledger::path(const Settings& settings) {
   return path.empty() ? "/tmp/gpuguard-state" : path;
 }
 
+std::string Ledger::path_for_claims(const Settings& settings) {
+  std::string machines = path(settings);
+  const std::string outer = environment(claim_variable).value_or("");
+  if (!starts_with(outer, machines + "/") || !is_file(outer)) return machines;
+  return std::string(outer).insert(outer.rfind('/') + 1, inner_prefix);
+}
+
 std::vector<Claim> Ledger::peek(const std::string& path, const std::vector<Device>& devices) {
   if (access((path + "/.").c_str(), R_OK) != 0 && errno != ENOENT)
     throw system_error("cannot read " + path);
@@ -86,18 +100,25 @@ std::vector<Claim> Ledger::peek(const std::string& path, const std::vector<Devic
 }
 
 bool Ledger::is_alone_inside_claim(const std::vector<Device>& devices) {
-  const auto outer = peek_at_claim(environment(claim_variable).value_or(""), devices);
-  return outer && outer->alone &&
-         std::all_of(devices.begin(), devices.end(), [&](const Device& device) {
-           const Claim::Part* part = outer->part_on(device.id);
-           return part && part->held > 0;
-         });
+  for (std::string path = environment(claim_variable).value_or("");;) {
+    const auto outer = peek_at_claim(path, devices);
+    const auto is_held = [&](const Device& device) {
+      const Claim::Part* part = outer->part_on(device.id);
+      return part && part->held > 0;
+    };
+    if (!outer || !outer->alone || !std::all_of(devices.begin(), devices.end(), is_held))
+      return false;
+    // That claim may be inside another.
+    path.resize(std::min(path.rfind('/'), path.size()));
+    if (!starts_with(base_name(path), std::string(inner_prefix) + "claim-")) return true;
+    path.erase(path.rfind('/') + 1, inner_prefix.size());
+  }
 }
 
 Ledger::Ledger(const std::string& path) : path_(path) { open_directory(); }
 
 Ledger::~Ledger() {
-  if (own_) unlinkat(directory_.get(), own_name_.c_str(), 0);
+  if (own_) remove_claim(directory_.get(), own_name_);
 }
 
 void Ledger::open_directory() {
@@ -169,7 +190,7 @@ std::vector<Claim> Ledger::others(const Lock& /*lock*/, const std::vector<Device
             {"gpu-state-damaged", "", "set aside " + path_ + "/damaged-" + printable(name)});
       }
     } else if (is_dead) {
-      unlinkat(directory, name.c_str(), 0);
+      remove_claim(directory, name);
     } else if (claim) {
       claims.push_back(as_it_stands(*claim, status, devices));
     }
@@ -222,13 +243,8 @@ void Ledger::leave_to(const std::vector<int>& pids) {
   setsid();
   close_descriptors_except({own_.get(), directory_.get()});
   while (std::any_of(pids.begin(), pids.end(), is_running)) sleep_seconds(0.05);
-  unlinkat(directory_.get(), own_name_.c_str(), 0);
+  remove_claim(directory_.get(), own_name_);
   _exit(0);
-}
-
-bool Ledger::is_inside_claim() const {
-  const std::string outer = environment(claim_variable).value_or("");
-  return starts_with(outer, path_ + "/claim-") && is_file(outer);
 }
 
 }  // namespace gpuguard

@@ -23,7 +23,11 @@ class Ledger {
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger();
 
+  // The machine's.
   static std::string path(const Settings& settings);
+  // The same, unless this process runs inside a guarded command, whose claim then covers it. It
+  // would wait for that claim, so it shares a ledger only with the other runs inside it.
+  static std::string path_for_claims(const Settings& settings);
 
   // The living claims, read with no lock and with no change to the directory, which need not exist.
   static std::vector<Claim> peek(const std::string& path, const std::vector<Device>& devices);
@@ -58,8 +62,6 @@ class Ledger {
   Descriptor hand_down() const;
   // Keeps our claim for as long as one of these processes lives.
   void leave_to(const std::vector<int>& pids);
-  // Whether a test that this process runs inside has a claim here, which then covers it.
-  bool is_inside_claim() const;
 
  private:
   void open_directory();

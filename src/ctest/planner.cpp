@@ -50,9 +50,8 @@ Scheme choose_scheme(const TestList& list, const Invocation& invocation, const R
 std::vector<Mib> find_capacities(const TestList& list, const Run& run, Notices& notices) {
   std::vector<Claim> claims;
   try {
-    Ledger ledger(Ledger::path(run.settings));
-    if (!ledger.is_inside_claim())
-      claims = ledger.others(Ledger::Lock(ledger, 1), run.devices, notices);
+    Ledger ledger(Ledger::path_for_claims(run.settings));
+    claims = ledger.others(Ledger::Lock(ledger, 1), run.devices, notices);
   } catch (const Error&) {
     // The launchers will say so.
   }

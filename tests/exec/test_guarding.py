@@ -137,6 +137,17 @@ def test_a_ctest_inside_does_not_wait_for_it(shell):
         shutil.rmtree(shell.binary / "gpuguard/measurements", ignore_errors=True)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_runs_inside_one_command_are_kept_from_each_other(shell, depth):
+    guard = f"{shell.companion} exec"
+    inner = f"{guard} --memory 5000M -- {shell.user} 5000 0.3"
+    outer = f"{guard} --".split() * (depth - 1)
+    shell.exec("--", *outer, "sh", "-c", f"{inner} & {inner} && wait $!")
+    use = shell.use()[0]
+    assert (use.mib, use.refused) == (5100, 0)
+    assert list(shell.env["GPUGUARD_STATE_DIR"].iterdir()) == []
+
+
 def test_as_the_wrapper_of_meson_test(shell):
     if not shutil.which("meson"):
         missing("meson")
