@@ -1,8 +1,14 @@
 """A test runs again only on evidence that the guard's conditions decided its attempt."""
 
+import fcntl
+import os
+import signal
+from pathlib import Path
+
 import pytest
 from harness import run
-from verdicts.stage import listed
+from suite import wait_until
+from verdicts.stage import is_gone, listed
 
 
 def robbed(stage, ending="take=4000", properties="", needs=""):
@@ -183,6 +189,29 @@ def test_a_test_around_the_counter_is_run_again_if_the_card_had_no_room(
         + stage.act("neighbour", f"take={held} mark=held outlive=t", f"GPU_MEMORY {held}M")
     ).passes()
     assert (stage.attempts("t"), stage.attempts("neighbour")) == (2, 1)
+
+
+def test_a_neighbour_that_came_and_went_between_two_looks_is_evidence(stage):
+    stage.prepare(
+        stage.act("t", "gpu=0 await=held take=5000", "GPU_MEMORY 0", prefix=stage.around)
+        + stage.act("neighbour", "take=5000 mark=held await=go", "GPU_MEMORY 5000M")
+    )
+    first = stage.begin("t")
+    stage.reach("t")
+    test, launcher = stage.pids("t")
+    # Not while it holds the ledger's lock.
+    ledger = os.open(stage.env["GPUGUARD_STATE_DIR"], os.O_RDONLY)
+    fcntl.flock(ledger, fcntl.LOCK_EX)
+    os.kill(launcher, signal.SIGSTOP)
+    wait_until(lambda: ") T " in Path(f"/proc/{launcher}/stat").read_text())
+    os.close(ledger)
+
+    second = stage.begin("neighbour")
+    wait_until(lambda: is_gone(test))
+    stage.mark("go")
+    assert stage.finish(second).code == 0
+    os.kill(launcher, signal.SIGCONT)
+    assert (stage.finish(first).verdicts, stage.attempts("t")) == ({"t": "Passed"}, 2)
 
 
 def test_a_test_around_the_counter_that_passes_on_a_full_card_stands(stage):
