@@ -6,7 +6,7 @@ namespace gpuguard {
 namespace {
 
 // Another run's test with an empty claim may well use no GPU, and may run for hours.
-constexpr double patience_with_empty_claims = 60;
+constexpr double patience_with_rivals = 60;
 
 }  // namespace
 
@@ -37,9 +37,9 @@ void Admission::end_wait() {
 
 // The tests of its own run will end, however long they take, so that wait has no limit.
 Reply Admission::ask(const std::vector<Wish>& wishes) {
-  if (terms_.is_wait_charged ||
-      waited_for_others_ >= std::min(patience_with_empty_claims, terms_.wait_limit / 2))
-    claimant_.disregard_empty_claims();
+  claimant_.heed_rivals(!terms_.is_wait_charged, !terms_.is_wait_charged &&
+                                                     waited_for_rivals_ < patience_with_rivals &&
+                                                     waited_for_others_ < terms_.wait_limit / 2);
   Reply reply = claimant_.ask(wishes, terms_.is_guess && has_waited_too_long());
   const double now = monotonic_seconds();
   const double step = waiting_since_ ? now - asked_at_ : 0;
@@ -50,11 +50,12 @@ Reply Admission::ask(const std::vector<Wish>& wishes) {
     return reply;
   }
   if (!waiting_since_) waiting_since_ = now;
-  if (reply.decision == Decision::behind_outsiders && !reply.is_behind_server &&
+  if (reply.decision == Decision::behind_outsiders && !reply.is_behind_test &&
       claimant_.claim().has_started) {
     waited_for_outsiders_ += step;
   } else if (!reply.is_behind_own_run || terms_.is_wait_charged) {
     waited_for_others_ += step;
+    if (reply.is_behind_rival) waited_for_rivals_ += step;
     is_behind_others_ = true;
     return reply;
   }
@@ -65,7 +66,10 @@ Reply Admission::ask(const std::vector<Wish>& wishes) {
 void Admission::note_neighbours() {
   for (Position i = 0; i < machine_.devices.size(); ++i) {
     if (!claimant_.neighbours(i).empty()) usage_.note_company(i);
-    may_have_had_company_ |= claimant_.may_have_company(i);
+    if (!claimant_.may_have_company(i)) continue;
+    may_have_had_company_ = true;
+    // The counter is then a better guide than what appears on the card.
+    if (!counter_.processes().empty()) usage_.doubt_being_alone(i);
   }
 }
 
@@ -135,15 +139,19 @@ void Admission::learn_context() {
   if (terms_.expected == 0 && !claimant_.claim().alone) shrink(terms_.ranks * context());
 }
 
-void Admission::sample() {
-  if (monotonic_seconds() < doubtful_until_) return;
-  counter_.forget_the_dead();
+void Admission::sample_own_use() {
   // What a new neighbour holds must not be put down to this test.
   if (usage_.relies_on_being_alone()) {
     claimant_.refresh();
     note_neighbours();
   }
   usage_.sample();
+}
+
+void Admission::sample() {
+  if (monotonic_seconds() < doubtful_until_) return;
+  counter_.forget_the_dead();
+  sample_own_use();
   note_use();
   untold_ = 0;
   claimant_.refresh();

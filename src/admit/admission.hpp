@@ -95,6 +95,7 @@ class Admission {
   void end_wait();
   void note_neighbours();
   void note_use();
+  void sample_own_use();
   // With `requests` granted: cautiously, and at the least.
   Mib need(Position position, const std::vector<Process*>& requests = {}) const;
   Mib least(Position position, const Process* request = nullptr) const;
@@ -120,6 +121,7 @@ class Admission {
   double asked_at_ = 0;
   double waited_ = 0;
   double waited_for_others_ = 0;
+  double waited_for_rivals_ = 0;
   bool is_behind_others_ = false;
   double waited_for_outsiders_ = 0;
   std::optional<double> victim_since_;

@@ -113,11 +113,12 @@ bool Admission::is_refusal_final(Process& process) {
   shortage.size = to_mib(process.bytes);
   // A neighbour that was there at the last look may have ended since the driver's answer.
   bool has_neighbours = claimant_.may_have_company(shortage.position);
-  usage_.sample();
+  sample_own_use();
   const Mib capacity = claimant_.capacity_and_use(shortage.position, need(shortage.position)).first;
   has_neighbours |= claimant_.may_have_company(shortage.position);
   shortage.is_due_to_tests =
-      has_neighbours && least(shortage.position) + (process.bytes >> 20) <= capacity;
+      has_neighbours && least(shortage.position) + (process.bytes >> 20) <=
+                            std::max(capacity, claimant_.possible_capacity(shortage.position));
   process.is_repeat = process.request == Request::refused_for_now && shortage.is_due_to_tests &&
                       !claimant_.claim().may_stop && !was_let_fail_;
   if (process.is_repeat) {
@@ -203,7 +204,7 @@ void Admission::grow(std::vector<Process*> requests) {
   if (is_deadlock && claim.may_stop) {
     must_stop_ = true;
   } else if (is_deadlock || (reply.decision == Decision::behind_outsiders &&
-                             !reply.is_behind_server && waited_for_outsiders_ >= patience)) {
+                             !reply.is_behind_test && waited_for_outsiders_ >= patience)) {
     was_let_fail_ |= is_deadlock;
     end_wait();
     doubtful_until_ = monotonic_seconds() + time_to_refuse;

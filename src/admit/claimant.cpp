@@ -32,6 +32,8 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
       CardUse use = card_use(machine_.devices[position], reading, others_);
       use.room.unsure = std::min(use.room.outsiders,
                                  std::accumulate(use.unseen.begin(), use.unseen.end() - 1, Mib{0}));
+      use.room.overrun += use.unannounced[claim_.pid];
+      use.unannounced.erase(claim_.pid);
       looks_[position] = {std::move(use), monotonic_seconds(), reading.lists_processes};
     }
     others_.pop_back();
@@ -53,6 +55,7 @@ void Claimant::transact(const Readings& readings, const std::function<void()>& w
 // A test that goes around the counter is on a device before its own launcher has seen it there.
 void Claimant::add_unannounced() {
   for (const auto& [position, look] : looks_) {
+    if (monotonic_seconds() > look.time + 1) continue;
     for (Claim& other : others_) {
       const auto found = look.use.unannounced.find(other.pid);
       if (found == look.use.unannounced.end()) continue;

@@ -37,7 +37,10 @@ struct Reply {
   Positions positions;             // one for each wish
   bool must_give_way = false;      // it is in a deadlock, and is the one to end it
   bool is_behind_own_run = false;  // a test of its own run is in its way
-  bool is_behind_server = false;   // one that a test left behind, for tests that still run
+  bool is_behind_rival = false;    // see unseen_rival
+  // What passes for outsiders may be a test with an empty claim, or is a server that a test left
+  // behind for tests that still run.
+  bool is_behind_test = false;
 };
 
 class Claimant {
@@ -51,8 +54,11 @@ class Claimant {
   // How long a waiter may sleep between looks for news, in seconds.
   double pause() const;
   void stop_waiting();
-  // From now on it starts whatever unseen_rival says.
-  void disregard_empty_claims() { heeds_empty_claims_ = false; }
+  // Whether an unseen_rival of its own run, or of another, keeps it from starting.
+  void heed_rivals(bool of_own_run, bool of_others) {
+    heeds_own_rivals_ = of_own_run;
+    heeds_other_rivals_ = of_others;
+  }
   // Holds no more than these, by position.
   void shrink_to(const std::vector<Mib>& sizes);
   // What it has on each device, by position. Returns how far off the figures were that it replaces.
@@ -78,6 +84,9 @@ class Claimant {
   // What the test could have of the device with no other test there, and what of that it holds.
   // `own` is its own count, for where the driver cannot tell.
   std::pair<Mib, Mib> capacity_and_use(Position position, Mib own);
+  // In a container, what has come since the run began may all be tests'. 0 if the last look could
+  // tell whose it is.
+  Mib possible_capacity(Position position) const;
 
   Descriptor hand_down() const;
   // Ends the claim; or with `survivors`, leaves it to them.
@@ -96,6 +105,7 @@ class Claimant {
   void fall_back(const std::string& problem);
   Readings read_cards(const std::vector<Wish>& wishes, bool exactly) const;
   void add_unannounced();
+  Strings device_ids() const;
   Claim::Part& part(Position position) { return claim_.add_part(machine_.devices[position].id); }
   Room room(Position position, bool despite_outsiders) const;
   Mib load(Position position) const;
@@ -103,7 +113,7 @@ class Claimant {
   void wait_for_turn(bool wants_memory, Reply& reply);
   Reply decide(const std::vector<Wish>& wishes, bool despite_outsiders);
   void take(const std::vector<Wish>& wishes, const Positions& positions);
-  void find_cause(Position position, Decision decision, Reply& reply) const;
+  void find_cause(Position position, Mib least, Decision decision, Reply& reply) const;
   std::string describe_wait(Position position, Mib size) const;
 
   const Machine& machine_;
@@ -114,7 +124,8 @@ class Claimant {
   std::vector<Claim> left_;
   bool has_seen_change_ = false;
   bool has_met_others_ = false;
-  bool heeds_empty_claims_ = true;
+  bool heeds_own_rivals_ = true;
+  bool heeds_other_rivals_ = true;
   std::map<Position, Look> looks_;
   std::map<Position, Mib> steady_outsiders_;
   std::string stamp_;

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "admit/claimant.hpp"
+#include "admit/usage.hpp"
 #include "gpu/mps_limit.hpp"
 #include "util/processes.hpp"
 
@@ -67,11 +68,33 @@ Decision Claimant::judge(Position position, Mib size, Mib least, bool despite_ou
   return judge_claim(claim_, wish, least, others_, here, wall_seconds());
 }
 
-void Claimant::find_cause(Position position, Decision decision, Reply& reply) const {
+Strings Claimant::device_ids() const {
+  Strings ids;
+  for (const Device& device : machine_.devices) ids.push_back(device.id);
+  return ids;
+}
+
+Mib Claimant::possible_capacity(Position position) const {
+  const auto look = looks_.find(position);
+  if (look == looks_.end()) return 0;
+  const std::vector<GpuProcess>& holders = look->second.use.outsiders;
+  const bool are_named = shares_drivers_pids() &&
+                         std::all_of(holders.begin(), holders.end(), [](const GpuProcess& holder) {
+                           return is_stranger(holder.pid);
+                         });
+  return are_named ? 0 : machine_.devices[position].free;
+}
+
+void Claimant::find_cause(Position position, Mib least, Decision decision, Reply& reply) const {
   const std::string& device = machine_.devices[position].id;
   if (decision == Decision::behind_claims)
     reply.is_behind_own_run |= is_behind_own_run(claim_, device, others_);
   if (decision != Decision::behind_outsiders) return;
+  const Claim* suspect = empty_claim_among(others_, claim_.run, device_ids());
+  if (suspect && least <= possible_capacity(position)) {
+    reply.is_behind_test = true;
+    reply.is_behind_own_run |= suspect->run == claim_.run;
+  }
   // A serial run may have stopped the server by the time that it comes to this test.
   for (const Claim& server : left_) {
     const auto is_its_user = [&](const Claim& other) {
@@ -80,7 +103,7 @@ void Claimant::find_cause(Position position, Decision decision, Reply& reply) co
     const Claim::Part* part = server.part_on(device);
     if (!part || part->held == 0 || std::none_of(others_.begin(), others_.end(), is_its_user))
       continue;
-    reply.is_behind_server = true;
+    reply.is_behind_test = true;
     reply.is_behind_own_run |= server.run == claim_.run;
   }
 }
@@ -138,11 +161,9 @@ void Claimant::take(const std::vector<Wish>& wishes, const Positions& positions)
 
 // What keeps a test from starting besides memory. Nobody leaves room for it meanwhile.
 void Claimant::wait_for_turn(bool wants_memory, Reply& reply) {
-  Strings devices;
-  for (const Device& device : machine_.devices) devices.push_back(device.id);
-  const Claim* rival = heeds_empty_claims_ && reply.decision == Decision::grant
-                           ? unseen_rival(claim_, !wants_memory, others_, devices)
-                           : nullptr;
+  const Claim* rival = unseen_rival(claim_, !wants_memory, others_, device_ids());
+  if (rival && !(rival->run == claim_.run ? heeds_own_rivals_ : heeds_other_rivals_))
+    rival = nullptr;
   if (!has_cores(claim_, others_, machine_.cores)) {
     claim_.reason = "its " + count_of(claim_.cores, "rank") + " would crowd the " +
                     count_of(machine_.cores, "core") + " of this run, which other MPI tests use";
@@ -152,6 +173,7 @@ void Claimant::wait_for_turn(bool wants_memory, Reply& reply) {
                         ? "it is to run again alone, and test " + rival->test + " may use its GPU"
                         : "it may use the GPU on which test " + rival->test + " runs again alone";
     reply.is_behind_own_run = rival->run == claim_.run;
+    reply.is_behind_rival = true;
   } else {
     return;
   }
@@ -186,7 +208,7 @@ Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) 
     reply.positions.push_back(position);
     if (decision > reply.decision) claim_.reason = describe_wait(position, wish.size);
     reply.decision = std::max(reply.decision, decision);
-    find_cause(position, decision, reply);
+    find_cause(position, wish.least, decision, reply);
   }
   claim_.is_stuck = reply.decision == Decision::behind_outsiders;
   if (!claim_.has_started) wait_for_turn(wants_memory, reply);

@@ -91,6 +91,21 @@ bool fits_beside(const Claim& mine, const std::vector<const Claim*>& staying,
   return true;
 }
 
+// On one of these devices, and of this run if there is a choice.
+template <class Condition>
+const Claim* running_claim(const std::vector<Claim>& claims, const std::string& run,
+                           const std::vector<std::string>& devices, Condition condition) {
+  const Claim* found = nullptr;
+  for (const Claim& claim : claims) {
+    const bool is_here = std::any_of(devices.begin(), devices.end(),
+                                     [&](const std::string& id) { return claim.part_on(id); });
+    if (is_here && claim.has_started && !claim.is_stale && condition(claim) &&
+        (!found || claim.run == run))
+      found = &claim;
+  }
+  return found;
+}
+
 }  // namespace
 
 Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
@@ -161,18 +176,18 @@ bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores) {
   return mine.cores == 0 || busy == 0 || busy + mine.cores <= cores;
 }
 
+const Claim* empty_claim_among(const std::vector<Claim>& others, const std::string& run,
+                               const std::vector<std::string>& devices) {
+  return running_claim(others, run, devices, [](const Claim& other) {
+    return !other.is_on_gpu() && !other.is_waiting();
+  });
+}
+
 const Claim* unseen_rival(const Claim& mine, bool starts_empty, const std::vector<Claim>& others,
                           const std::vector<std::string>& devices) {
-  const Claim* rival = nullptr;
-  for (const Claim& other : others) {
-    const bool is_here = std::any_of(devices.begin(), devices.end(),
-                                     [&](const std::string& id) { return other.part_on(id); });
-    if (!is_here || !other.has_started || other.is_stale) continue;
-    const bool is_empty = !other.is_on_gpu() && !other.is_waiting();
-    if (!(starts_empty ? other.bars_empty : mine.bars_empty && is_empty)) continue;
-    if (!rival || other.run == mine.run) rival = &other;
-  }
-  return rival;
+  if (mine.bars_empty) return empty_claim_among(others, mine.run, devices);
+  return running_claim(others, mine.run, devices,
+                       [&](const Claim& other) { return starts_empty && other.bars_empty; });
 }
 
 const Claim* choose_victim(const std::vector<Claim>& claims,

@@ -43,6 +43,11 @@ bool is_behind_own_run(const Claim& mine, const std::string& device,
 // Whether a test that has not started may take its cores, of the `cores` that its run has.
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores);
 
+// A test that runs where it could use one of these devices, and has shown no use of any; one of
+// this run if there is a choice. Null if there is none.
+const Claim* empty_claim_among(const std::vector<Claim>& others, const std::string& run,
+                               const std::vector<std::string>& devices);
+
 // A test with an empty claim may take memory around the counter, and a test that is not counted
 // cannot wait for it. So where one `bars_empty`, the later of the two does not start. Returns the
 // claim that keeps `mine` from starting in this way, or null. `devices` are those that it can see.

@@ -12,12 +12,7 @@ bool shares_drivers_pids() {
   return is_first_namespace;
 }
 
-namespace {
-
-// Outside a container, a pid that exists and is not the test's is surely someone else's.
 bool is_stranger(int pid) { return shares_drivers_pids() && parent_of(pid) != 0; }
-
-}  // namespace
 
 Usage::Usage(const std::vector<Device>& devices, GpuMonitor& monitor, const CounterLink& counter,
              int ancestor)
@@ -29,7 +24,7 @@ Usage::Usage(const std::vector<Device>& devices, GpuMonitor& monitor, const Coun
 
 void Usage::note_alone(Position position) {
   Card& card = cards_[position];
-  if (card.free_at_start || card.has_had_company || devices_[position].source != Source::nvml)
+  if (card.free_at_start || card.may_have_had_company || devices_[position].source != Source::nvml)
     return;
   card.free_at_start = monitor_.free_memory(devices_[position]);
   for (const GpuProcess& process : monitor_.processes(devices_[position]))
@@ -38,7 +33,7 @@ void Usage::note_alone(Position position) {
 
 bool Usage::relies_on_being_alone() const {
   return !pids_match_ && std::any_of(cards_.begin(), cards_.end(), [](const Card& card) {
-    return card.free_at_start && !card.has_had_company;
+    return card.free_at_start && !card.may_have_had_company;
   });
 }
 
@@ -80,7 +75,7 @@ std::map<int, Mib> Usage::read_device(Position position) {
     for (Card& each : cards_) each.sampled_peak = each.most_overhead = 0;
     context_ = 0;
   }
-  if (!pids_match_ && card.free_at_start && !card.has_had_company) {
+  if (!pids_match_ && card.free_at_start && !card.may_have_had_company) {
     const Mib before = *card.free_at_start;
     const Mib own = newcomers + others > 0
                         ? newcomers

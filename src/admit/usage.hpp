@@ -14,6 +14,8 @@ namespace gpuguard {
 
 // False in a container, where NVML's pids may not be ours.
 bool shares_drivers_pids();
+// Of a pid from NVML that is not a test's: whether it is surely someone else's.
+bool is_stranger(int pid);
 
 class Usage {
  public:
@@ -26,7 +28,11 @@ class Usage {
   // how it is measured when NVML's pids are not ours, as in a container.
   void note_alone(Position position);
   bool relies_on_being_alone() const;
-  void note_company(Position position) { cards_[position].has_had_company = true; }
+  void doubt_being_alone(Position position) { cards_[position].may_have_had_company = true; }
+  void note_company(Position position) {
+    doubt_being_alone(position);
+    cards_[position].has_had_company = true;
+  }
   // Takes in the counter's processes and contexts, which costs no question to NVML.
   void note_counter();
   void sample();
@@ -56,6 +62,7 @@ class Usage {
   struct Card {
     bool is_watched = false;
     bool has_had_company = false;
+    bool may_have_had_company = false;
     std::optional<Mib> free_at_start;
     std::set<int> strangers;  // on it before the test
     Mib sampled = 0;

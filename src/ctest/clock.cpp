@@ -59,6 +59,15 @@ int timeout_signal(const Test& test, const Invocation& invocation) {
   return invocation.has_timeout_signal && found != signals.end() ? found->second : 0;
 }
 
+// Whether the expressions match the same, whatever lines come before and after, as GoogleTest's
+// does.
+bool keeps_to_a_line(const std::string& expressions) {
+  for (size_t i = 0; i < expressions.size(); i += 1 + (expressions[i] == '\\')) {
+    if (contains("^$.[", expressions.substr(i, 1))) return false;
+  }
+  return !contains(expressions, "\n");
+}
+
 }  // namespace
 
 bool is_clock_foreign(const Test& test, const Invocation& invocation) {
@@ -94,7 +103,7 @@ Clock plan_clock(const Test& test, const Invocation& invocation, const Run& run,
   const bool is_followed = invocation.is_verbose && invocation.jobs == 1 &&
                            !invocation.is_dashboard && !test.has("PASS_REGULAR_EXPRESSION") &&
                            !test.has("FAIL_REGULAR_EXPRESSION") &&
-                           !contains(test.list("SKIP_REGULAR_EXPRESSION"), "^");
+                           keeps_to_a_line(test.list("SKIP_REGULAR_EXPRESSION"));
   job.holds_output = !clock.match.empty() || (job.may_rerun && !is_followed);
   if (limit == 0 && clock.match.empty()) return clock;
 

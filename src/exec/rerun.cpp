@@ -45,9 +45,12 @@ Outcome run_guarded(const Assignment& assignment) {
     keep_void_output(assignment, outcome.output);
     if (!job.holds_output) {
       const bool may_be_in_line = outcome.ends_in_line || !outcome.output.is_empty();
-      write_all(STDERR_FILENO, std::string(may_be_in_line ? "\n" : "") +
-                                   "gpuguard: gpu-rerun: the output above is void; it " + reason +
-                                   "\n");
+      if (may_be_in_line) write_all(STDERR_FILENO, "\n");
+      // Nor may this line decide the verdict.
+      const std::string mark = "gpuguard: gpu-rerun: the output above is void; it " + reason + "\n";
+      assignment.observer.begin();
+      assignment.observer.hear(mark);
+      if (!assignment.observer.has_lasting_output()) write_all(STDERR_FILENO, mark);
     }
   }
 }

@@ -54,10 +54,10 @@ def test_a_refused_call_waits_for_the_memory_and_is_made_again(
 def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib):
     stage.prepare(
         stage.act("t", f"gpu=0 mark=ready await=taken take={mib}", f"{SIZED} NO_RERUN")
-        + stage.act("neighbour", "take=100 outlive=t")
+        + stage.act("neighbour", "take=100 mark=has outlive=t")
     )
     run = stage.begin(".*", "-j2")
-    stage.reach("ready")
+    stage.reach("ready", "has")
     with stage.other_program(outsider + 101):
         wait_until(lambda: f" {outsider + 401} " in (stage.accounts / "log").read_text())
         stage.mark("taken")
@@ -66,17 +66,51 @@ def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib):
     assert stage.use()[0].refused == 1
 
 
-def test_the_rerun_of_an_uncounted_test_waits_for_tests_that_have_shown_nothing(stage):
+@pytest.mark.parametrize("needs, attempts", [(SIZED, 2), (f"{SIZED} NO_RERUN", 1), ("NO_RERUN", 1)])
+def test_in_a_container_a_test_with_an_empty_claim_is_suspected(stage, needs, attempts):
+    stage.env["STANDIN_PID_OFFSET"] = 5000000
     stage.prepare(
-        evader(stage, "t", "await=held take=5000 mark=second-holds")
+        stage.act("t", "gpu=0 mark=ready await=taken take=4000", needs)
+        + evader(stage, "thief", "await=ready take=6000 mark=taken await=go")
+    )
+    thief = stage.begin("thief")
+    stage.reach("thief")
+    victim = stage.begin("t")
+    wait_until(lambda: is_waiting(stage, "t") or victim.poll() is not None)
+    stage.mark("go")
+    result = stage.finish(victim)
+    assert (result.verdicts, stage.attempts("t")) == ({"t": "Passed"}, attempts), result.output
+    assert stage.measured()["t"] == 4100
+    stage.finish(thief)
+
+
+@pytest.mark.parametrize("env", [{}, {"GPUGUARD_WAIT_TIMEOUT": 0}])
+def test_the_rerun_of_an_uncounted_test_waits_for_tests_that_have_shown_nothing(stage, env):
+    stage.prepare(
+        evader(stage, "t", "await=held await=late take=5000")
         + evader(stage, "holder", "take=5000 mark=held outlive=t")
         + evader(stage, "late", "await=go take=5000 sleep=0.2")
     )
-    run = stage.begin(".*", "-j3")
+    run = stage.begin(".*", "-j3", **env)
+    wait_until(lambda: is_waiting(stage, "t") or stage.attempts("t") > 1)
+    wait_until(lambda: "holder" not in stage.claims())
     wait_until(lambda: "late%20may%20use" in stage.claims().get("t", "") or stage.attempts("t") > 1)
     assert stage.attempts("t") == 1
     stage.mark("go")
     assert set(stage.finish(run).verdicts.values()) == {"Passed"}
+
+
+def test_a_rerun_that_waits_for_such_a_test_holds_nobody_up(stage):
+    stage.prepare(
+        evader(stage, "t", "await=held await=idle take=5000")
+        + stage.act("holder", "take=5000 mark=held await=go")
+        + stage.act("idle", "await=go")
+        + stage.act("newcomer", "take=100 mark=go", "GPU_MEMORY 100M")
+    )
+    run = stage.begin("t|holder|idle", "-j3")
+    wait_until(lambda: is_waiting(stage, "t"))
+    stage.passes("-R", "newcomer", GPUGUARD_WAIT_TIMEOUT=10)
+    assert stage.finish(run).code == 0
 
 
 @pytest.mark.parametrize("is_counted", [False, True])

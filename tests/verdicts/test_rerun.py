@@ -74,7 +74,12 @@ def test_a_void_attempt_leaves_no_measurement_for_the_dashboard(stage, is_script
 
 @pytest.mark.parametrize(
     "expression, ending, verdict",
-    [("early-words", "take=4000", "Passed"), ("^late", "take=4000 say=late", "Skipped")],
+    [
+        ("early-words", "take=4000", "Passed"),
+        ("^late", "take=4000 say=late", "Skipped"),
+        ("memory", "take=4000", "Passed"),
+        ("early-words.*done", "take=4000 say=done", "Passed"),
+    ],
 )
 def test_a_void_attempt_has_no_say_in_a_test_that_is_being_watched(
     stage, expression, ending, verdict
@@ -90,7 +95,10 @@ def test_a_void_attempt_has_no_say_in_a_test_that_is_being_watched(
 def test_a_watched_test_shows_its_output_as_it_comes_and_can_still_skip(stage):
     stage.prepare(
         stage.act(
-            "t", "take=1 say=first await=go say=skip say=last", "", "SKIP_REGULAR_EXPRESSION skip"
+            "t",
+            "take=1 say=first await=go say=skip say=last",
+            "",
+            "SKIP_REGULAR_EXPRESSION [=[skip|\\[  SKIPPED \\]]=]",
         )
     )
     process = stage.begin("t", "-V")
