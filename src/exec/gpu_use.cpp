@@ -125,7 +125,11 @@ void GpuUse::attend() {
   if (monotonic_seconds() < sample_at_) return;
   // NVML's answers compete with the making of contexts, so it is asked often only while it is the
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
-  const bool is_counting = !counter_.processes().empty() && !admission_.usage().has_uncounted();
+  // Where pids do not match, one rank's unfinished call makes the others' contexts look smaller.
+  const Usage& usage = admission_.usage();
+  const bool needs_calm =
+      !demands_[0].is_measured && usage.relies_on_being_alone() && counter_.processes().size() > 1;
+  const bool is_counting = !counter_.processes().empty() && !usage.has_uncounted() && !needs_calm;
   const double age = monotonic_seconds() - started_at_;
   if (!is_counting || age > 0.5) {
     admission_.sample();

@@ -29,7 +29,7 @@ def test_the_peak_includes_the_real_context(suite, seconds, env):
 def test_ranks_add_up_and_steps_do_not(suite, env):
     step = f"{suite.user} 1000 0.02"
     suite.prepare(
-        unknown(f"{suite.user} 1000 0.5 3", "ranks")
+        unknown(f"{suite.user} 1000 1 3", "ranks")
         + unknown(f'sh -c "{step}; {step}; {step}"', "steps")
     )
     suite.ctest(env=env)
