@@ -96,8 +96,8 @@ def test_a_hang_shows_both_nodes_and_neither_waiting_nor_quiet_work_is_one(clust
 
 
 def test_a_step_that_runs_out_of_time_while_sharing_gets_its_time_alone(cluster, suite):
-    late = "touch $STANDIN_DIR/late.$SLURM_STEP_ID; GPU_USER_LAUNCHES=2000 exec $user 100 100"
-    other = "hold 100; await ls $STANDIN_DIR/late.*; sleep 1.5"
+    late = "touch $STANDIN_DIR/late; GPU_USER_LAUNCHES=2000 exec $user 100 100"
+    other = "hold 100; await test -e $STANDIN_DIR/late; sleep 1.5"
     cluster.prepare(
         cluster.script("late", late)
         + cluster.script("other", other)
