@@ -66,10 +66,15 @@ class Result:
         return " ".join(self.output.split())
 
     @property
+    def ctests_own(self):
+        """A waiting test writes to ctest's output whenever it likes, also within a line."""
+        return re.sub(r"gpuguard: gpu-busy: \S+ is waiting: .*\n", "", self.stdout)
+
+    @property
     def verdicts(self):
         """What ctest said of each test, by name: Passed, Failed, Skipped, Timeout..."""
         line = r"Test +#\d+: (.*?) \.+ *(?:\*\*\*)?(.*?) +[\d.]+ sec"
-        return dict(re.findall(line, self.stdout))
+        return dict(re.findall(line, self.ctests_own))
 
     def under(self, test):
         """What `ctest --output-on-failure` printed under a test."""

@@ -43,14 +43,17 @@ CardUse card_use(const Device& device, const CardReading& reading,
   use.unseen.resize(claims.size());
   std::vector<Mib> least(claims.size()), most(claims.size());
   Mib vanished = 0;
+  Mib listed = 0;
   for (const auto& [pid, memory] : processes) {
     const auto [low, high] = std::minmax(memory.first, memory.second);
+    use.is_calm &= low == high;
     if (const auto owner = claim_of_process(pid, owners)) {
       least[*owner] += low;
       most[*owner] += high;
       use.seen[*owner] += memory.second;
     } else if (memory.second > 0 || high == 0) {
       use.outsiders.push_back({pid, memory.second});
+      listed += memory.second;
     } else {
       vanished += high;
     }
@@ -61,6 +64,7 @@ CardUse card_use(const Device& device, const CardReading& reading,
   room.outsiders = device.total - reading.free.value_or(device.free);
   use.least_outsiders = room.outsiders - vanished;
   Mib kept = 0;
+  Mib on_trust = 0;
   bool has_holders = false;
   for (size_t i = 0; i < claims.size(); ++i) {
     const Claim::Part* found = claims[i].part_on(device.id);
@@ -69,7 +73,10 @@ CardUse card_use(const Device& device, const CardReading& reading,
       // In a container, a holder's processes cannot be told from outsiders; it says what it has.
       least[i] = part.used;
       most[i] = std::max(part.held, part.used);
-      if (!claims[i].is_left) use.unseen[i] = most[i] - least[i];
+      if (!claims[i].is_left) {
+        use.unseen[i] = most[i] - least[i];
+        on_trust += least[i];
+      }
     }
     if (claims[i].is_left) {
       // A serial run would meet it too, so it is an outsider, and keeps what it has not yet taken.
@@ -83,6 +90,8 @@ CardUse card_use(const Device& device, const CardReading& reading,
     if (least[i] > said)
       (said > 0 ? room.overrun : use.unannounced[claims[i].pid]) += least[i] - said;
   }
+  const Mib unlisted = std::max<Mib>(on_trust - listed, 0);
+  use.most_outsiders = std::max<Mib>(room.outsiders + unlisted, 0) + kept;
   room.outsiders = std::max<Mib>(room.outsiders, 0) + kept;
   use.least_outsiders = std::max<Mib>(use.least_outsiders, 0);
   room.is_taken = device.mode == ComputeMode::exclusive && !has_holders && !use.outsiders.empty();

@@ -24,6 +24,8 @@ CardReading read_card(GpuMonitor& monitor, const Device& device, bool lists_proc
 struct CardUse {
   Room room;                // with as much for outsiders as they may have
   Mib least_outsiders = 0;  // and as little
+  Mib most_outsiders = 0;   // and if claims that no listed process bears out have just ended
+  bool is_calm = true;      // no process took or freed memory during the reading
   std::vector<GpuProcess> outsiders;
   std::vector<Mib> seen;    // for each claim, what its processes hold; 0 if they cannot be told
   std::vector<Mib> unseen;  // and if so, how much more it may hold than it has said

@@ -7,6 +7,13 @@
 #include "util/error.hpp"
 
 namespace gpuguard {
+namespace {
+
+// What the driver may hold for a process without putting it down to it.
+constexpr Mib blur_of_a_process = 16;
+
+}  // namespace
+
 Claimant::Claimant(const Machine& machine, Claim claim)
     : machine_(machine), claim_(std::move(claim)) {}
 
@@ -137,20 +144,29 @@ std::pair<Mib, Mib> Claimant::capacity_and_use(Position position, Mib own) {
   const Device& device = machine_.devices[position];
   // Neighbours blur every reading a little. A test that checks for leaks must not see that, so the
   // last figure stands for as long as it may be right.
-  Mib& outsiders =
-      steady_outsiders_.try_emplace(position, device.total - device.free).first->second;
+  const auto steady = steady_outsiders_.try_emplace(position, device.total - device.free);
+  Mib& outsiders = steady.first->second;
   if (device.source != Source::nvml) return {device.total - outsiders, own};
   part(position).used = own;
+  // The figure from the start of the run may include another run's tests.
+  bool is_in_doubt = steady.second;
   for (int tries = 4;; --tries) {
     const CardReading reading = read_card(machine_.monitor, device, true);
     transact({{position, reading}}, [] {});
     const CardUse& use = looks_.at(position).use;
-    const auto blur = static_cast<Mib>(16 * reading.after.size());
-    const bool is_plausible =
-        outsiders >= use.least_outsiders - blur && outsiders <= use.room.outsiders + blur;
-    if (!is_plausible && tries > 0) continue;  // a neighbour may have come and gone meanwhile
-    if (!is_plausible) outsiders = use.room.outsiders;
-    return {device.total - outsiders, use.seen.back() > 0 ? use.seen.back() : own};
+    const bool is_seen = use.seen.back() > 0;
+    const Mib most = is_seen ? use.most_outsiders : use.room.outsiders;
+    const Mib blur = blur_of_a_process * static_cast<Mib>(reading.after.size());
+    const bool is_high = outsiders > most + (is_in_doubt ? blur_of_a_process : blur);
+    const bool is_low = outsiders < use.least_outsiders - blur;
+    is_in_doubt |= is_high;
+    if (is_high && (is_seen || tries == 0)) outsiders = most;
+    if (is_low && tries == 0) outsiders = use.room.outsiders;
+    // A neighbour may have come or gone during the reading.
+    const bool may_be_less = is_in_doubt && is_seen && !use.is_calm &&
+                             outsiders > use.least_outsiders + blur_of_a_process;
+    if ((is_high || is_low || may_be_less) && tries > 0) continue;
+    return {device.total - outsiders, is_seen ? use.seen.back() : own};
   }
 }
 

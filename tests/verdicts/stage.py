@@ -41,7 +41,7 @@ class Outcome(Result):
     def verdicts(self):
         """Without the reason that CTest may add, which can span lines."""
         line = r"Test +#\d+: (\S+) \.+ *(?:\*\*\*)?(Not Run|\w+(?::? [A-Za-z]+)*)"
-        return dict(re.findall(line, self.stdout))
+        return dict(re.findall(line, self.ctests_own))
 
 
 class Stage(Suite):

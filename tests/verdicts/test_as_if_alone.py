@@ -1,12 +1,15 @@
 """A test sees the GPUs, the free memory and the surroundings that it would see unguarded."""
 
+import os
 import re
 import shutil
+import signal
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 from harness import ROOT, missing, run
-from verdicts.stage import UNGUARDED
+from suite import wait_until
+from verdicts.stage import UNGUARDED, is_gone
 
 UUID = "GPU-a{}abcdef-0000-1111-2222-333344445555"
 
@@ -78,6 +81,41 @@ def test_free_memory_leaves_out_guarded_neighbours_but_not_other_programs(stage)
         stage.act("neighbour", "take=2000 mark=held outlive=t") + stage.act("t", "await=held look")
     )
     assert sights(stage.passes("-V")) == [("1", "a0", "6900", "8000")]
+
+
+def test_free_memory_leaves_out_what_another_run_held_at_the_start(stage):
+    crowd = [f"n{i}" for i in range(8)]
+    stage.gpus("mib=8000,used=1000").prepare(
+        stage.act("earlier", "gpu=0 mark=held await=seen")
+        + "".join(stage.act(name, f"gpu=0 mark={name}.here await=seen") for name in crowd)
+        + stage.act("t", " ".join(f"await={name}.here" for name in crowd) + " look mark=seen")
+    )
+    earlier = stage.begin("earlier")
+    stage.reach("held")
+    assert sights(stage.passes("-V", "-E", "earlier")) == [("1", "a0", "6900", "8000")]
+    assert stage.finish(earlier).verdicts == {"earlier": "Passed"}
+
+
+def test_free_memory_is_steady_when_a_neighbour_ends_before_its_launcher_knows(stage):
+    stage.gpus("mib=8000,used=1000").prepare(
+        stage.act("neighbour", "take=600 sleep=600")
+        + stage.act("t", "await=held look mark=seen await=ended take=1 look")
+    )
+    other = stage.begin("neighbour")
+    wait_until(lambda: "uses=700" in stage.claims().get("neighbour", ""))
+    stage.mark("held")
+    this = stage.begin("t", "-V")
+    stage.reach("seen")
+    program, launcher = stage.pids("neighbour")
+    os.kill(launcher, signal.SIGSTOP)
+    try:
+        os.kill(program, signal.SIGKILL)
+        wait_until(lambda: is_gone(program))
+        stage.mark("ended")
+        assert [sight[2] for sight in sights(stage.finish(this))] == ["6900", "6899"]
+    finally:
+        os.kill(launcher, signal.SIGCONT)
+    stage.finish(other)
 
 
 def test_a_pool_sizes_itself_as_if_alone_and_waits_for_the_room(stage):
