@@ -116,6 +116,8 @@ bool Admission::is_refusal_final(Process& process) {
   sample_own_use();
   const Mib capacity = claimant_.capacity_and_use(shortage.position, need(shortage.position)).first;
   has_neighbours |= claimant_.may_have_company(shortage.position);
+  // One that goes around the counter may have been here briefly, with a claim on another device.
+  has_neighbours |= !claimant_.claim().alone && !claimant_.has_been_only_claim();
   shortage.is_due_to_tests =
       has_neighbours && least(shortage.position) + (process.bytes >> 20) <=
                             std::max(capacity, claimant_.possible_capacity(shortage.position));

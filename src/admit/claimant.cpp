@@ -137,7 +137,7 @@ bool Claimant::may_have_company(Position position) const {
 
 bool Claimant::has_been_only_claim() {
   if (!has_met_others_ && (!ledger_ || ledger_->stamp() != stamp_)) refresh();
-  return !has_met_others_;
+  return !has_met_others_ && !has_seen_change_;
 }
 
 std::pair<Mib, Mib> Claimant::capacity_and_use(Position position, Mib own) {

@@ -53,6 +53,9 @@ std::optional<Evidence> GpuUse::evidence() const {
     return Evidence{false, "the driver refused it memory while other tests held some"};
   if (was_moved() && (admission_.has_outgrown() || shortage_))
     return Evidence{false, "it outgrew the size by which it was given another kind of GPU"};
+  // Its claim may rest on a measurement that was itself made on the larger card.
+  if (was_moved() && proven_peak() > run_.devices[job_.placement.home].free)
+    return Evidence{false, "it took more of another kind of GPU than the first has free"};
   if (was_moved() && counter_.block() && counter_.block()->is_pool && demands_[0].pool == 0)
     return Evidence{false, "it sized itself by another kind of GPU than the first"};
   if (!mps_.is_private()) return std::nullopt;

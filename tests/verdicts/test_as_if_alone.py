@@ -59,6 +59,14 @@ def test_a_test_that_has_outgrown_the_small_card_still_passes(stage):
     stage.passes(SIZE=12000)
 
 
+def test_a_test_that_has_outgrown_the_first_card_fails_in_every_run(stage):
+    stage.gpus("mib=4000", "mib=16000")
+    stage.prepare("".join(stage.act(name, "take=$SIZE", "GPU_MEMORY 3000M") for name in "abcd"))
+    stage.passes(SIZE=2900)
+    for _ in range(3):
+        assert stage.run(SIZE=5000).verdicts == dict.fromkeys("abcd", "Failed")
+
+
 @pytest.mark.parametrize("needs", ["", "NO_RERUN"])
 def test_a_pool_is_not_shrunk_by_a_smaller_card(stage, needs):
     stage.gpus("mib=16000", "mib=8000").prepare(

@@ -199,13 +199,19 @@ def test_a_test_around_the_counter_is_run_again_if_the_card_had_no_room(
     assert (stage.attempts("t"), stage.attempts("neighbour")) == (2, 1)
 
 
-def test_a_neighbour_that_came_and_went_between_two_looks_is_evidence(stage):
+@pytest.mark.parametrize("evader", ["t", "neighbour"])
+def test_a_neighbour_that_came_and_went_between_two_looks_is_evidence(stage, evader):
+    def act(name, steps):
+        if name == evader:
+            return stage.act(name, steps, "GPU_MEMORY 0", prefix=stage.around)
+        return stage.act(name, steps, "GPU_MEMORY 5000M")
+
     stage.prepare(
-        stage.act("t", "gpu=0 await=held take=5000", "GPU_MEMORY 0", prefix=stage.around)
-        + stage.act("neighbour", "take=5000 mark=held await=go", "GPU_MEMORY 5000M")
+        act("t", "gpu=0 mark=ready await=held take=5000")
+        + act("neighbour", "take=5000 mark=held await=go")
     )
     first = stage.begin("t")
-    stage.reach("t")
+    stage.reach("ready")
     test, launcher = stage.pids("t")
     # Not while it holds the ledger's lock.
     ledger = os.open(stage.env["GPUGUARD_STATE_DIR"], os.O_RDONLY)
@@ -215,7 +221,8 @@ def test_a_neighbour_that_came_and_went_between_two_looks_is_evidence(stage):
     os.close(ledger)
 
     second = stage.begin("neighbour")
-    wait_until(lambda: is_gone(test))
+    wait_until(lambda: stage.attempts("held") and "full" in (stage.accounts / "log").read_text())
+    wait_until(lambda: evader != "t" or is_gone(test))
     stage.mark("go")
     assert stage.finish(second).code == 0
     os.kill(launcher, signal.SIGCONT)
