@@ -232,7 +232,7 @@ int main(int count, char** arguments) {
   if (count < 2 || !getenv("MARKS")) fail("usage", "MARKS=<directory> scripted <name> <step>...");
   const struct rlimit no_core_file = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
-  setvbuf(stdout, NULL, _IONBF, 0);
+  setvbuf(stdout, NULL, _IOLBF, 0);  // one write for each line, so that ranks cannot mix theirs
   const int is_first = pid_in(arguments[1]) == 0;
   mark(arguments[1]);
   for (int i = 2; i < count; ++i) {
