@@ -38,7 +38,7 @@ FORTRAN = """
 
 def hang_of(suite, mpi, wrapper, source, argument):
     tools = toolchain(mpi) / "bin"
-    suite.env |= PERMISSIONS | {"OMPI_MCA_btl": "^tcp", "GPUGUARD_HANG_TIMEOUT": 0.7}
+    suite.env |= PERMISSIONS | {"OMPI_MCA_btl": "^tcp", "GPUGUARD_HANG_TIMEOUT": 1.5}
     compilers = {"OMPI_CC": "cc", "MPICH_CC": "cc", "OMPI_FC": "gfortran", "MPICH_FC": "gfortran"}
     run(tools / wrapper, source, "-o", suite.source / "program", env=compilers)
     suite.prepare(
