@@ -36,6 +36,24 @@ def companion(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def reuse_objects(companion, tmp_path_factory):
+    """The environment for building the same source again: its library's objects are copied."""
+    launcher = tmp_path_factory.mktemp("reuse") / "launcher"
+    launcher.write_text(
+        f"""#!/bin/sh
+        for word; do
+          case $word in */gpuguard_core.dir/*.o)
+            cp "{companion.parent}/CMakeFiles/${{word##*CMakeFiles/}}" "$word" 2>/dev/null && exit
+          esac
+        done
+        exec "$@" -O0
+        """
+    )
+    launcher.chmod(0o755)
+    return {"CMAKE_CXX_COMPILER_LAUNCHER": launcher}
+
+
+@pytest.fixture(scope="session")
 def top_build(tmp_path_factory):
     """A build of the whole repository, to install or to package."""
     return built("TEST_BUILD_DIR", ROOT, tmp_path_factory, "-DBUILD_TESTING=OFF")

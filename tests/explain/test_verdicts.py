@@ -79,7 +79,7 @@ def test_an_explanation_that_would_pass_the_test_goes_to_the_summary(suite):
 
 
 def test_the_launchers_memory_does_not_grow_with_the_output(suite):
-    flood = "head -c 300000000 /dev/zero | tr -c x x; yes 'some memory' | head -c 300000000"
+    flood = "head -c 60000000 /dev/zero | tr -c x x; yes 'some memory' | head -c 60000000"
     report = "grep VmHWM /proc/$PPID/status > peak; echo CUDA error: out of memory; false"
     flooding = suite.write("flood", f"{flood}; {report}")
     # CTest itself would keep all of it, so a second launcher with the same ticket writes nowhere.

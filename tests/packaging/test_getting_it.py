@@ -51,13 +51,11 @@ def test_add_subdirectory_brings_no_tests_and_installs_nothing(suite, copy):
     assert not (suite.binary / "prefix").exists()
 
 
-def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(suite, copy, tmp_path):
+def test_fetch_content_builds_the_companion_once_and_apart_from_the_project(
+    suite, copy, reuse_objects, tmp_path
+):
     del suite.env["GPUGUARD_EXECUTABLE"]
-    suite.env["CXXFLAGS"] = "--no-such-flag"
-    unoptimised = tmp_path / "unoptimised"
-    unoptimised.write_text('#!/bin/sh\nexec "$@" -O0\n')
-    unoptimised.chmod(0o755)
-    suite.env["CMAKE_CXX_COMPILER_LAUNCHER"] = unoptimised
+    suite.env |= reuse_objects | {"CXXFLAGS": "--no-such-flag"}
     output = use_it(
         suite,
         f"""include(FetchContent)

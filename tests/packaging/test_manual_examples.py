@@ -77,7 +77,7 @@ def test_cmake(reader, prefix, tmp_path, block):
 
 
 @examples("sh")
-def test_sh(reader, prefix, tmp_path, block):
+def test_sh(reader, prefix, reuse_objects, tmp_path, block):
     code = localised(block, prefix, tmp_path)
     if program := re.search(rf"(?m)(?:^|[|;&(]) *(?:\w+=\S* +)*({ELSEWHERE})", code):
         pytest.skip(f"{program[1].strip()} is not for this test to run")
@@ -89,6 +89,7 @@ def test_sh(reader, prefix, tmp_path, block):
     if "$repository" in code:
         unwanted = shutil.ignore_patterns(".*", "build", "build-*")
         reader.env["repository"] = shutil.copytree(ROOT, tmp_path / "gpuguard", ignore=unwanted)
+        reader.env |= reuse_objects
 
     injects = "GpuGuardInject" in code or "--preset" in code
     needs = "" if injects else 'gpuguard_set_test_needs(MATCHING "^solver" GPU_MEMORY 1GiB)'

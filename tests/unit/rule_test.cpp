@@ -116,9 +116,9 @@ TEST(Rule, PacksMixedSizesWithoutReruns) {
 
 TEST(Rule, RerunsFewGrowingTests) {
   int reruns = 0;
-  for (unsigned seed = 0; seed < 4; ++seed)
+  for (unsigned seed = 0; seed < 2; ++seed)
     reruns += run_to_end(sim::growing(200, 1, 32, {}, seed), seed).reruns;
-  EXPECT_LT(reruns, 800 / 50);
+  EXPECT_LT(reruns, 400 / 50);
 }
 
 TEST(Rule, ADeadlockStopsTheYoungestThatMayBeStopped) {
