@@ -76,7 +76,7 @@ std::optional<std::string> join_private_mps(const Run& run) {
     if (first) start_detached({real_path("/proc/self/exe"), "keep-mps", run.directory});
     wait_for_file(mps_file(run, "pipes"), run.settings.probe_timeout() + 1);
   }
-  const std::string pipes = read_file(mps_file(run, "pipes")).value_or("");
+  std::string pipes = read_file(mps_file(run, "pipes")).value_or("");
   if (!pipes.empty()) return pipes;
   note(run, {"gpu-mps-unavailable", "",
              "ran without MPS, because its daemon did not start; see " + private_mps_logs(run)});

@@ -19,11 +19,11 @@ std::optional<std::string> find_executable(const std::string& name, const std::s
     candidates.push_back(configuration + "/" + name);
   }
   for (const std::string& candidate : candidates) {
-    const std::string path = starts_with(candidate, "/") ? candidate : directory + "/" + candidate;
+    std::string path = starts_with(candidate, "/") ? candidate : directory + "/" + candidate;
     if (is_file(path)) return path;
   }
   for (const std::string& entry : folder.empty() ? words(search_path, ":") : Strings()) {
-    const std::string path = (entry[0] == '/' ? entry : directory + "/" + entry) + "/" + file;
+    std::string path = (entry[0] == '/' ? entry : directory + "/" + entry) + "/" + file;
     if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;
