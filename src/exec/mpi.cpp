@@ -10,22 +10,45 @@
 namespace gpuguard {
 namespace {
 
+// The lines of Open MPI's parameter files without their comments. A later one overrules an earlier.
+Strings parameter_lines(const std::string& launcher) {
+  const std::string home = environment("HOME").value_or("");
+  const std::string prefix = real_path(launcher).substr(0, real_path(launcher).rfind("/bin/"));
+  Strings lines;
+  for (const std::string& file :
+       {std::string(prefix == "/usr" ? "/etc/openmpi/openmpi-mca-params.conf" : ""),
+        prefix + "/etc/openmpi-mca-params.conf", prefix + "/etc/prte-mca-params.conf",
+        home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf"}) {
+    for (const std::string& line : split(read_file(file).value_or(""), '\n'))
+      lines.push_back(line.substr(0, line.find('#')));
+  }
+  return lines;
+}
+
 // All the text through which a user can configure the launcher.
-std::string launcher_settings(const Strings& command, const std::string& launcher) {
-  std::string text = join(command, " ");
+std::string launcher_settings(const Strings& command, const Strings& parameters) {
+  std::string text = join(command, " ") + " " + join(parameters, " ");
   for (char** entry = environ; *entry; ++entry) {
     if (contains(*entry, "_MCA_")) text += std::string(" ") + *entry;
   }
-  const std::string home = environment("HOME").value_or("");
-  const std::string prefix = real_path(launcher).substr(0, real_path(launcher).rfind("/bin/"));
-  for (const std::string& file :
-       {home + "/.openmpi/mca-params.conf", home + "/.prte/mca-params.conf",
-        prefix + "/etc/openmpi-mca-params.conf", prefix + "/etc/prte-mca-params.conf",
-        std::string(prefix == "/usr" ? "/etc/openmpi/openmpi-mca-params.conf" : "")}) {
-    for (const std::string& line : split(read_file(file).value_or(""), '\n'))
-      text += " " + line.substr(0, line.find('#'));
-  }
   return lower(text);
+}
+
+// The libraries of the PSM and PSM2 transports each sleep for 0.1 s as a rank loads them, and only
+// then does Open MPI find that their hardware is missing. A variable hides the files' value, so it
+// is set only where that value has been read.
+void skip_absent_fabrics(const Strings& parameters) {
+  std::string transports;
+  for (const std::string& line : parameters) {
+    const Strings fields = split(line, '=');
+    if (fields.size() == 2 && trim(fields[0]) == "mtl") transports = trim(fields[1]);
+  }
+  transports = environment("OMPI_MCA_mtl").value_or(transports);
+  if (!starts_with(transports, "^")) return;
+  for (const std::string& device : list_directory("/dev")) {
+    if (starts_with(device, "ipath") || starts_with(device, "hfi1")) return;
+  }
+  set_environment("OMPI_MCA_mtl", transports + ",psm,psm2");
 }
 
 bool has_driver_beside(const std::string& launcher) {
@@ -43,8 +66,9 @@ void set_default(const char* name, const std::string& value) { setenv(name, valu
 void prepare_mpi_launcher(const Command& command, const Run& run) {
   const auto launcher = command.mpiexec;
   if (!launcher) return;
-  const std::string settings = launcher_settings(
-      command.words, find_executable(*launcher, ".", "", run.search_path).value_or(""));
+  const Strings parameters =
+      parameter_lines(find_executable(*launcher, ".", "", run.search_path).value_or(""));
+  const std::string settings = launcher_settings(command.words, parameters);
   const auto mentions = [&](std::initializer_list<const char*> parts) {
     return std::any_of(parts.begin(), parts.end(),
                        [&](const char* part) { return contains(settings, part); });
@@ -59,6 +83,10 @@ void prepare_mpi_launcher(const Command& command, const Run& run) {
   // They spin unless their own launcher has too few cores, and it knows nothing of the others.
   if (run.jobs != 1 && !mentions({"yield_when_idle"}))
     set_default("OMPI_MCA_mpi_yield_when_idle", "1");
+  const bool has_other_files = mentions({"param_file", "_file_prefix", "-tune", "-am "}) ||
+                               environment("OPAL_PREFIX") || environment("OPAL_SYSCONFDIR");
+  if (!command.may_leave_host && !has_other_files && !mentions({"psm"}))
+    skip_absent_fabrics(parameters);
   const std::string directory = run.scratch + "/" + std::to_string(getpid());
   const bool is_in_tmpdir =
       !run.scratch.empty() && starts_with(run.scratch, environment("TMPDIR").value_or(""));

@@ -2,6 +2,7 @@
 
 import os
 import re
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,22 @@ def test_each_launcher_has_a_temporary_directory_of_its_own(suite, mpi, tmp_path
     names = ["OMPI_MCA_orte_tmpdir_base", "PRTE_MCA_prte_tmpdir_base"]
     chosen = dict.fromkeys(names, tmp_path_factory.mktemp("t"))
     assert "gpuguard." not in launch(suite, mpi, where, "RANKS 1 GPU_MEMORY 1M", **chosen)[0]
+
+
+@pytest.mark.skipif(glob("/dev/ipath*") + glob("/dev/hfi1*") != [], reason="has PSM hardware")
+def test_transports_with_no_hardware_join_those_that_are_already_left_out(suite, tmp_path):
+    def seen(parameters, flags="", **env):
+        (tmp_path / ".openmpi").mkdir(exist_ok=True)
+        (tmp_path / ".openmpi/mca-params.conf").write_text(parameters)
+        needs = f"RANKS 1 NO_GPU {flags}"
+        return launch(suite, MPIS[0], "echo $OMPI_MCA_mtl", needs, HOME=tmp_path, **env)[0]
+
+    assert seen("mtl=^portals4\r\n mtl = ^ofi # slow\r\n# mtl = ^mxm\r\n") == "^ofi,psm,psm2"
+    assert seen("mtl = ^ofi\n", OMPI_MCA_mtl="^mxm") == "^mxm,psm,psm2"
+    assert seen("mtl = ^ofi\n", "MPIEXEC_FLAGS --mca mtl ^mxm") == "^mxm"
+    for parameters in ("", "mtl = ofi\n", "mtl = ^ofi\nmca_base_param_file_path = /etc\n"):
+        assert "psm" not in seen(parameters)
+    assert "psm" not in seen("mtl = ^ofi\n", "MPIEXEC_FLAGS -host localhost")
 
 
 @pytest.mark.parametrize("mpi", MPIS)
