@@ -25,6 +25,7 @@ void examine_programs(Test& test, Programs& programs) {
   if (!needs.declared && !needs.budget) needs.gpu = found.may_use_gpu;
   test.is_gpu_test = needs.declared || (needs.budget ? !needs.budget->is_none() : found.links_gpu);
   test.code = found.code;
+  test.nests_kernels = found.nests_kernels;
 
   Strings identity = test.command.words;
   identity.insert(identity.end(), {directory, std::to_string(needs.gpus)});

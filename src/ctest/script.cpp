@@ -44,6 +44,7 @@ Job job_of(const Test& test, Placement placement) {
   job.may_rerun = test.recourse.may_rerun &&
                   (!job.placement.visible.empty() || (test.step && test.step->claims_on_nodes));
   job.is_gpu_test = test.is_gpu_test;
+  job.nests_kernels = test.nests_kernels;
   job.leaves_servers = test.has("FIXTURES_SETUP");
   return job;
 }

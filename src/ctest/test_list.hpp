@@ -28,6 +28,7 @@ struct Test : Workload {
   std::string program;  // where CTest would find it; empty if it is missing
   std::string fingerprint;
   bool is_gpu_test = false;  // it is declared, budgeted, measured or linked to use a GPU
+  bool nests_kernels = false;
 
   // Filled in by plan_steps, for a test that srun starts.
   std::optional<StepRequest> step;

@@ -32,7 +32,7 @@ int mps_clients(const Job& job, const Command& command, const Run& run, bool is_
   // A neighbour's fault could fail it for good.
   const bool is_exposed = !job.needs.rerun;
   const bool suits =
-      !is_unfit && !is_exposed && keeps_numbering &&
+      !is_unfit && !job.nests_kernels && !is_exposed && keeps_numbering &&
       clients <= mps_client_limit(run.devices[placement.home].architecture, run.driver);
   return suits || run.mps == Mps::site ? clients : 0;
 }

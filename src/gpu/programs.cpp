@@ -104,10 +104,13 @@ const Programs::File& Programs::file(const std::string& path, const Strings& lib
   try {
     const Elf elf(mapped.bytes());
     result.is_elf = true;
-    result.has_cuda =
-        !elf.sections(".nv_fatbin").empty() || !elf.sections("__nv_relfatbin").empty();
+    const bool is_relocatable = !elf.sections("__nv_relfatbin").empty();
+    result.has_cuda = is_relocatable || !elf.sections(".nv_fatbin").empty();
     if (result.has_cuda)
       result.code.insert(std::make_shared<GpuCode>(GpuCode{path, read_containers(mapped.bytes())}));
+    // The device runtime's kernels are named after its source file, and linked only if it is
+    // called.
+    result.nests_kernels = is_relocatable && mentions(elf, "_cuda_device_runtime_cu_");
     // A static CUDA runtime opens the driver by this name.
     result.has_cuda = result.has_cuda || mentions(elf, "libcuda.so");
     const std::string real = real_path(path);
@@ -191,6 +194,7 @@ Examination Programs::examine(const Strings& command, const std::string& directo
   for (const std::string& program : programs) {
     const File& examined = file(program, library_path);
     examination.links_gpu |= examination.may_use_gpu && examined.has_cuda && !is_wrapper({program});
+    examination.nests_kernels |= examined.nests_kernels;
     examination.stamps.push_back(examined.stamp);
     examination.code.insert(examination.code.end(), examined.code.begin(), examined.code.end());
   }

@@ -13,9 +13,10 @@
 namespace gpuguard {
 
 struct Examination {
-  bool links_gpu = false;    // one of its programs has GPU code, or loads a library that does
-  bool may_use_gpu = false;  // that, or it runs what cannot be seen into
-  Strings stamps;            // change when a program or one of its libraries is rebuilt
+  bool links_gpu = false;      // one of its programs has GPU code, or loads a library that does
+  bool may_use_gpu = false;    // that, or it runs what cannot be seen into
+  bool nests_kernels = false;  // one of its programs is linked for dynamic parallelism
+  Strings stamps;              // change when a program or one of its libraries is rebuilt
   std::vector<std::shared_ptr<const GpuCode>> code;  // of its programs and their own libraries
 };
 
@@ -34,6 +35,7 @@ class Programs {
     bool is_elf = false;
     bool has_cuda = false;     // it, or a library that it loads
     bool runs_others = false;  // it starts programs or loads plug-ins that we cannot see
+    bool nests_kernels = false;
     std::set<std::shared_ptr<const GpuCode>> code;
     std::string stamp;
   };

@@ -95,6 +95,7 @@ struct Job {
 
   bool may_rerun = false;
   bool is_gpu_test = false;     // it has a size or GPU code, so a machine with no GPU is a cause
+  bool nests_kernels = false;   // it is linked for dynamic parallelism, which MPS refuses
   bool holds_output = false;    // until the attempt is known to stand
   bool leaves_servers = false;  // what it leaves running is meant to stay
   bool is_interactive = false;  // it may outlive an interrupt, as a debugger does
@@ -111,6 +112,7 @@ struct Job {
     visit("step", step);
     visit("rerun", may_rerun);
     visit("gpu", is_gpu_test);
+    visit("nests", nests_kernels);
     visit("hold", holds_output);
     visit("servers", leaves_servers);
     visit("interactive", is_interactive);

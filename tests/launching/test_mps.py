@@ -5,11 +5,17 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, run, toolchain
 from suite import wait_until
 
 SHOW = 'gpuguard_add_test(NAME {} COMMAND sh -c "env | grep ^CUDA_ | sort" {})\n'
 UUID = "GPU-a{}abcdef-0000-1111-2222-333344445555"
+NESTING = """
+#include <cstdlib>
+__global__ void child() {}
+__global__ void parent() { BODY; }
+int main() { return std::system("env | grep ^CUDA_"); }
+"""
 
 
 @pytest.fixture
@@ -53,6 +59,25 @@ def test_clients_get_uuids_and_a_limit_and_can_opt_out(mps):
     assert "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT" not in seen_by(mps, "in")
     assert seen_by(mps, "in", CUDA_DEVICE_MAX_CONNECTIONS=8)["CUDA_DEVICE_MAX_CONNECTIONS"] == "8"
     assert seen_by(mps, "out")["CUDA_MPS_PIPE_DIRECTORY"].endswith("site-mps")
+
+
+@pytest.mark.parametrize("nvcc", ["nvcc-12.4", "nvcc-13.2"])
+def test_dynamic_parallelism_stays_outside_a_private_daemon_from_the_start(mps, nvcc):
+    tests = ""
+    for name, body in {"nested": "child<<<1, 1>>>()", "flat": ""}.items():
+        source = mps.write(f"{name}.cu", NESTING.replace("BODY", body))
+        program = source.with_suffix("")
+        flags = ("-ccbin", "g++", "-arch=sm_90", "-rdc=true", "-lcudadevrt", "-Xlinker=-s")
+        run(toolchain(nvcc) / "bin/nvcc", *flags, source, "-o", program)
+        tests += f"gpuguard_add_test(NAME {name} COMMAND {program})\n"
+    mps.prepare(tests)
+    pipes = mps.env["CUDA_MPS_PIPE_DIRECTORY"]
+    assert seen_by(mps, "flat")["CUDA_MPS_PIPE_DIRECTORY"] == events(mps)[0][1]
+    assert seen_by(mps, "nested")["CUDA_MPS_PIPE_DIRECTORY"] == str(pipes)
+    # Under a site's daemon it would fail unguarded too.
+    pipes.mkdir()
+    (pipes / "control").touch()
+    assert seen_by(mps, "nested")["CUDA_MPS_PIPE_DIRECTORY"] == str(pipes)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
