@@ -117,8 +117,7 @@ void Admission::set_allowances() {
     CounterBlock::Device& device = counter_.block()->devices[i];
     const Mib most =
         terms_.limit > 0 ? std::min(claimant_.held(i), terms_.limit) : claimant_.held(i);
-    const Mib contexts = std::max(device.contexts * context(), usage_.overhead(i));
-    device.allowance = std::max<Mib>(most - contexts, 0) << 20;
+    device.allowance = std::max<Mib>(most - overhead(i), 0) << 20;
   }
 }
 
@@ -146,6 +145,7 @@ void Admission::sample_own_use() {
     note_neighbours();
   }
   usage_.sample();
+  sampled_at_ = monotonic_seconds();
 }
 
 void Admission::sample() {

@@ -84,6 +84,7 @@ class Admission {
   // The most that `terms.limit` turned down.
   Mib over_limit() const { return over_limit_; }
   Mib context() const;
+  double sampled_at() const { return sampled_at_; }
 
   Claimant& claimant() { return claimant_; }
   const Usage& usage() const { return usage_; }
@@ -96,6 +97,8 @@ class Admission {
   void note_neighbours();
   void note_use();
   void sample_own_use();
+  // What it holds beside its allocations, cautiously.
+  Mib overhead(Position position) const;
   // With `requests` granted: cautiously, and at the least.
   Mib need(Position position, const std::vector<Process*>& requests = {}) const;
   Mib least(Position position, const Process* request = nullptr) const;
@@ -119,6 +122,7 @@ class Admission {
 
   std::optional<double> waiting_since_;
   double asked_at_ = 0;
+  double sampled_at_ = 0;
   double waited_ = 0;
   double waited_for_others_ = 0;
   double waited_for_rivals_ = 0;

@@ -29,10 +29,14 @@ std::int64_t bytes_asked(const CounterBlock::Process& process) {
 
 }  // namespace
 
+Mib Admission::overhead(Position position) const {
+  return std::max(counter_.block()->devices[position].contexts * context(),
+                  usage_.overhead(position));
+}
+
 Mib Admission::need(Position position, const std::vector<Process*>& requests) const {
   std::int64_t bytes = counter_.block()->devices[position].allocated;
-  Mib contexts =
-      std::max(counter_.block()->devices[position].contexts * context(), usage_.overhead(position));
+  Mib contexts = overhead(position);
   for (const Process* process : requests) {
     bytes += bytes_asked(*process);
     if (process->request == Request::context) contexts += context();
@@ -91,17 +95,20 @@ bool Admission::answer_at_once(Process& process) {
 void Admission::answer_free_memory(Process& process) {
   has_read_memory_ = true;
   const Position position = position_of(process);
+  process.lifetime = 0;
   if (terms_.shown_total > 0) {
     const Mib held = claimant_.claim().alone ? 0 : claimant_.held(position);
     const Mib size = held > 0 ? std::min(held, terms_.expected) : terms_.expected;
-    process.bytes = std::clamp<Mib>(size - need(position), 0, terms_.shown_total) << 20;
+    process.bytes = std::max<Mib>(size - overhead(position), 0) << 20;
     return answer_request(process, Answer::go);
   }
   const CounterBlock::Device& device = counter_.block()->devices[position];
   const Mib context_size = first_context_ > 0 ? first_context_ : context();
+  const Mib allocated = to_mib(device.allocated);
   const std::optional<Mib> free =
-      free_memory_.as_if_alone(position, to_mib(device.allocated) + device.contexts * context_size);
-  process.bytes = free.value_or(0) << 20;
+      free_memory_.as_if_alone(position, allocated + device.contexts * context_size);
+  process.bytes = std::max<Mib>(free.value_or(0) + allocated, 0) << 20;
+  process.lifetime = static_cast<int>(1000 * free_memory_.lifetime(position));
   answer_request(process, free ? Answer::go : Answer::refuse);
 }
 

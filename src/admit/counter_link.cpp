@@ -108,6 +108,11 @@ std::vector<CounterBlock::Process*> CounterLink::processes() const {
   return found;
 }
 
+bool CounterLink::is_starting() const {
+  const int starter = block_ ? block_->starter.load() : 0;
+  return starter != 0 && is_running(starter);
+}
+
 void CounterLink::forget_the_dead() const {
   for (CounterBlock::Process* process : processes()) {
     if (is_running(process->pid)) continue;

@@ -16,11 +16,17 @@ std::optional<Mib> FreeMemory::as_if_alone(Position position, Mib own) {
   // The driver was asked first, and its figure may include a neighbour that has ended since.
   if (claimant_.has_been_only_claim()) return std::nullopt;
   Reading& reading = readings_[position];
-  if (reading.count < exact_readings || monotonic_seconds() > reading.time + reading_lifetime) {
+  if (lifetime(position) == 0) {
     const auto [capacity, used] = claimant_.capacity_and_use(position, own);
     reading = {capacity - used + own, monotonic_seconds(), reading.count + 1};
   }
-  return std::max<Mib>(reading.free_and_own - own, 0);
+  return reading.free_and_own - own;
+}
+
+double FreeMemory::lifetime(Position position) const {
+  const auto found = readings_.find(position);
+  if (found == readings_.end() || found->second.count < exact_readings) return 0;
+  return std::max(found->second.time + reading_lifetime - monotonic_seconds(), 0.0);
 }
 
 }  // namespace gpuguard

@@ -13,7 +13,10 @@ class FreeMemory {
   explicit FreeMemory(Claimant& claimant) : claimant_(claimant) {}
 
   // Nothing if the driver's own figure is right. `own` is what the test is counted to hold there.
+  // The figure is below 0 if outsiders have left less than that.
   std::optional<Mib> as_if_alone(Position position, Mib own);
+  // Seconds for which that answer stays as it is, but for changes in `own`.
+  double lifetime(Position position) const;
 
  private:
   struct Reading {

@@ -18,7 +18,7 @@ constexpr const char* driver_alias = "libgpuguard_driver.so";
 // Sizes are bytes. A new block is all zeros.
 struct CounterBlock {
   // A counter leaves a block of any other version alone, and its test is then not counted.
-  static constexpr std::uint64_t current_version = 0x6770756775617202;
+  static constexpr std::uint64_t current_version = 0x6770756775617203;
   // Holds "/proc/<launcher>/fd/<n> <what that link reads>". The launcher is gone once it does not.
   static constexpr const char* variable = "GPUGUARD_COUNTER";
   // Tells the launcher of a request. It is ignored by default, so a stray one does no harm.
@@ -29,9 +29,10 @@ struct CounterBlock {
 
   enum class Request : int {
     none,
-    context,       // before one is made. With `go`, the launcher has counted it.
-    memory,        // `bytes` that would pass the allowance. With `go`, it has counted them.
-    free_memory,   // with `go`, `bytes` is what the test is to read as free
+    context,  // before one is made. With `go`, the launcher has counted it.
+    memory,   // `bytes` that would pass the allowance. With `go`, it has counted them.
+    // With `go`, the test is to read `bytes` as free, less what it has allocated in whole MiB.
+    free_memory,
     context_made,  // NVML may now tell its size
     leaving,       // the same before a context ends, at exit or earlier, if `asks_at_exit`
     refused,       // the driver said "out of memory" to `bytes`, or to a call of unknown size (0)
@@ -72,6 +73,7 @@ struct CounterBlock {
     std::int64_t bytes;
     std::atomic<Answer> answer;
     bool is_repeat;  // the launcher has made `request` out of a `refused_for_now`
+    int lifetime;    // of the answer to `free_memory` in milliseconds, whatever is then allocated
 
     Holding on[most_devices];
 
@@ -93,7 +95,8 @@ struct CounterBlock {
   std::atomic<int> fault;          // 700, 710, or 714 to 719
   std::atomic<int> mps_error;      // 805 to 811
   std::atomic<bool> is_unavailable;  // error 46
-  std::atomic<int> process_count;    // entries of `processes` that have been used
+  std::atomic<int> starter;  // a process that is starting CUDA or making a context, or died in that
+  std::atomic<int> process_count;  // entries of `processes` that have been used
 
   Device devices[most_devices];
   Process processes[most_processes];

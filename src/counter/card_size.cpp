@@ -9,12 +9,14 @@
 namespace gpuguard::counter {
 namespace {
 
-// The launcher's last answer. Some programs read the free memory before every allocation.
+// The launcher's last answer. Some programs read the free memory before every allocation, and
+// cuFFT does for every plan.
 struct FreeMemory {
-  Bytes bytes = 0;
+  Bytes room = 0;  // for the test's allocations
   Bytes allocated = 0;
   int contexts = 0;
-  std::int64_t good_until = 0;
+  std::int64_t time = 0;
+  int lifetime = 0;
 };
 
 struct FreeMemoryAnswers {
@@ -29,41 +31,55 @@ std::int64_t milliseconds_now() {
   return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
 }
 
-Bytes free_as_if_alone(int device, Bytes really_free) {
+// Any answer stands for a moment while nothing changes.
+bool recall(int device, FreeMemory* last) {
   const CounterBlock::Device& shared = block().devices[device];
-  FreeMemory now{0, shared.allocated, shared.contexts, milliseconds_now()};
-  {
-    const Lock lock(answers.mutex);
-    const FreeMemory& last = answers.on[device];
-    if (now.good_until < last.good_until && now.allocated == last.allocated &&
-        now.contexts == last.contexts) {
-      return last.bytes;
-    }
-  }
-  Turn turn;
-  if (turn.ask(Request::free_memory, device) != Answer::go) return really_free;
-  now.bytes = std::max<Bytes>(turn.answered_bytes(), 0);
-  now.good_until += 50;
   const Lock lock(answers.mutex);
-  answers.on[device] = now;
-  return now.bytes;
+  *last = answers.on[device];
+  const std::int64_t age = milliseconds_now() - last->time;
+  return shared.contexts == last->contexts &&
+         (age < last->lifetime || (age < 50 && shared.allocated == last->allocated));
+}
+
+// False if the driver's own figure is right.
+bool ask_launcher(int device, FreeMemory* answer) {
+  const CounterBlock::Device& shared = block().devices[device];
+  *answer = {0, shared.allocated, shared.contexts, milliseconds_now()};
+  Turn turn;
+  if (turn.ask(Request::free_memory, device) != Answer::go) return false;
+  answer->room = turn.answered_bytes();
+  answer->lifetime = turn.answered_lifetime();
+  const Lock lock(answers.mutex);
+  answers.on[device] = *answer;
+  return true;
+}
+
+Bytes free_in(int device, const FreeMemory& answer) {
+  const Bytes allocated = (block().devices[device].allocated + 1048575) >> 20 << 20;
+  return std::max<Bytes>(answer.room - allocated, 0);
 }
 
 }  // namespace
 
 WRAP(cuMemGetInfo_v2, 12000, size_t* free, size_t* total) {
-  const int status = DRIVER(cuMemGetInfo_v2)(free, total);
-  if (status != success) return note(status);
   const int device = current_owner().device;
+  FreeMemory answer;
+  const bool is_recalled = device != no_device && recall(device, &answer);
+  // Asked only for the total, the driver still reports a fault, but does not queue for the lock
+  // that all processes share. A driver that will not be asked so gets the call as it was made.
+  const bool is_sound = is_recalled && DRIVER(cuMemGetInfo_v2)(nullptr, total) == success;
+  const int status = is_sound ? success : DRIVER(cuMemGetInfo_v2)(free, total);
+  if (status != success) return note(status);
   if (device == no_device) return status;
   const Bytes shown_total = block().devices[device].shown_total;
-  if (total && shown_total > 0) *total = shown_total;
   if (free) {
-    Bytes bytes = free_as_if_alone(device, bounded(*free));
+    const bool is_answered = is_recalled || ask_launcher(device, &answer);
+    Bytes bytes = is_answered ? free_in(device, answer) : bounded(*free);
     if (shown_total > 0) bytes = std::min(bytes, shown_total);
     note_free_memory_read(device, bytes);
     *free = bytes;
   }
+  if (total && shown_total > 0) *total = shown_total;
   return status;
 }
 

@@ -40,6 +40,7 @@ int make_context(int device, Call call, Record record) {
     const Answer answer = Turn().ask(Request::context, device);
     if (answer == Answer::refuse) return out_of_memory;
     if (answer == Answer::pending) add_contexts(device, 1);
+    const Starting starting;
     const int status = call();
     if (status == success) {
       record(++contexts.last_serial);

@@ -95,10 +95,15 @@ CounterBlock::Process* take_entry(int pid) {
   return nullptr;
 }
 
-void join(int status) {
+void find_block() {
   const KeepErrno keep_errno;
   const Lock lock(membership.joining);
   if (!mapped_block) mapped_block = map_block();
+}
+
+void join(int status) {
+  const KeepErrno keep_errno;
+  const Lock lock(membership.joining);
   // A process that cannot start CUDA leaves only its error, unless it has a refusal to tell of.
   if (!mapped_block || membership.process || (status != success && status != out_of_memory)) return;
   CounterBlock::Process* process = take_entry(getpid());
@@ -156,6 +161,15 @@ Turn::Turn() { pthread_mutex_lock(&membership.turn.native); }
 Turn::~Turn() { pthread_mutex_unlock(&membership.turn.native); }
 Answer Turn::ask(Request request, int device, Bytes bytes) { return post(request, device, bytes); }
 
+Starting::Starting() {
+  if (mapped_block) block().starter = getpid();
+}
+
+Starting::~Starting() {
+  int self = getpid();
+  if (mapped_block) block().starter.compare_exchange_strong(self, 0);
+}
+
 void ask_at_exit() {
   // The CUDA runtime registered its own clean-up earlier, so this runs while the context lives.
   static std::atomic<bool> is_registered{false};
@@ -211,8 +225,15 @@ bool Tries::is_to_repeat(int status, int device, Bytes bytes) {
 }
 
 WRAP(cuInit, 12000, unsigned flags) {
-  const int status = DRIVER(cuInit)(flags);
-  if (!membership.process) join(status);
+  int status = success;
+  if (membership.process) {
+    status = DRIVER(cuInit)(flags);
+  } else {
+    find_block();
+    const Starting starting;
+    status = DRIVER(cuInit)(flags);
+    join(status);
+  }
   // Libraries call it again and again, also while they wait, so its success is no progress.
   return status == success ? status : note(status);
 }

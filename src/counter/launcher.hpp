@@ -29,6 +29,16 @@ class Turn {
   // Waits for the answer. It is `pending` if the launcher is gone.
   Answer ask(Request request, int device, Bytes bytes = 0);
   Bytes answered_bytes() const { return this_process().bytes; }
+  int answered_lifetime() const { return this_process().lifetime; }
+};
+
+// Lasts as long as a call of the driver that starts CUDA or makes a context.
+class Starting {
+ public:
+  Starting();
+  ~Starting();
+  Starting(const Starting&) = delete;
+  Starting& operator=(const Starting&) = delete;
 };
 
 // A context grows as it loads code, so the launcher may want a last look at it. Call the first

@@ -129,15 +129,19 @@ void GpuUse::attend() {
   const Usage& usage = admission_.usage();
   const bool needs_calm =
       !demands_[0].is_measured && usage.relies_on_being_alone() && counter_.processes().size() > 1;
-  const bool is_counting = !counter_.processes().empty() && !usage.has_uncounted() && !needs_calm;
+  const bool is_starting = counter_.is_starting();
+  const bool is_counting =
+      (is_starting || !counter_.processes().empty()) && !usage.has_uncounted() && !needs_calm;
   const double age = monotonic_seconds() - started_at_;
-  if (!is_counting || age > 0.5) {
+  // A start lasts longest where the driver is busiest, and the first one ends in a sample.
+  const double unwatched = monotonic_seconds() - std::max(started_at_, admission_.sampled_at());
+  if (!is_counting || unwatched > (is_starting ? 1.99 : 0.49)) {
     admission_.sample();
     note_shrinking();
     if (has_used_gpu() || !counter_.block())
       history_.glance(fullest(), admission_.usage().now(fullest()));
-    mps_faults_ = mps_.faults();
   }
+  mps_faults_ = mps_.faults();
   const bool is_blind = !counter_.block() || admission_.usage().has_uncounted();
   double interval = is_blind ? 0.02 : std::clamp(age / 2, 0.05, 0.2);
   if (demands_[0].is_measured) interval = 0.2;

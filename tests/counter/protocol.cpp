@@ -181,7 +181,7 @@ void free_memory() {
   for (const std::int64_t shown : {1900, 1800}) {
     read = meanwhile([&] { return cuMemGetInfo(&free, &total); });
     await(Request::free_memory);
-    self->bytes = shown * mib;
+    self->bytes = 1900 * mib;
     answer(Request::free_memory);
     EXPECT(read.get() == CUDA_SUCCESS && free == shown * MiB && total == 2000 * MiB);
     OK(allocation(100).get());
@@ -190,6 +190,40 @@ void free_memory() {
   EXPECT(cuDeviceTotalMem(&total, 0) == CUDA_SUCCESS && total == 8000 * MiB);
   OK(allocation(400).get());
   EXPECT(block->is_pool);
+}
+
+void lasting_free_memory() {
+  start();
+  card->allowance = 2000 * mib;
+  size_t free = 0;
+  size_t total = 0;
+  const auto read = [&] { return cuMemGetInfo(&free, &total); };
+  const auto read_anew = [&](std::int64_t room, int lifetime) {
+    auto reading = meanwhile(read);
+    await(Request::free_memory);
+    self->bytes = room * mib;
+    self->lifetime = lifetime;
+    answer(Request::free_memory);
+    OK(reading.get());
+  };
+  read_anew(1000, 60000);
+  OK(allocation(300).get());
+  // Neither the launcher nor the driver is asked for the free memory again.
+  setenv("STANDIN_FREE_ERROR", "999", 1);
+  total = 0;
+  EXPECT(read() == CUDA_SUCCESS && free == 700 * MiB && total == 8000 * MiB);
+  setenv("STANDIN_TOTAL_ERROR", "999", 1);
+  EXPECT(read() == CUDA_ERROR_UNKNOWN);
+  unsetenv("STANDIN_FREE_ERROR");
+  OK(allocation(800).get());
+  EXPECT(read() == CUDA_SUCCESS && free == 0);
+
+  ++card->contexts;
+  read_anew(1500, 100);
+  EXPECT(free == 400 * MiB);
+  usleep(150000);
+  read_anew(1600, 0);
+  EXPECT(free == 500 * MiB);
 }
 
 void last_look() {
@@ -335,6 +369,6 @@ int main(int /*argc*/, char** argv) {
                                                    CASE(last_look),     CASE(fork_and_exec),
                                                    CASE(errors),        CASE(error_at_start),
                                                    CASE(ucx),           CASE(lookup),
-                                                   CASE(table)};
+                                                   CASE(table),         CASE(lasting_free_memory)};
   cases.at(name)();
 }

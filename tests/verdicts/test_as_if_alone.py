@@ -91,6 +91,15 @@ def test_free_memory_leaves_out_guarded_neighbours_but_not_other_programs(stage)
     assert sights(stage.passes("-V")) == [("1", "a0", "6900", "8000")]
 
 
+def test_free_memory_that_is_read_often_follows_the_tests_own_allocations(stage):
+    stage.gpus("mib=8000,used=1000").prepare(
+        stage.act("neighbour", "take=2000 mark=held outlive=t")
+        + stage.act("t", "await=held " + "take=100 look " * 8 + "free look")
+    )
+    readings = [int(free) for _, _, free, _ in sights(stage.passes("-V"))]
+    assert readings == [*range(6800, 6000, -100), 6900]
+
+
 def test_free_memory_leaves_out_what_another_run_held_at_the_start(stage):
     crowd = [f"n{i}" for i in range(8)]
     stage.gpus("mib=8000,used=1000").prepare(
