@@ -41,7 +41,9 @@ void skip_absent_fabrics(const Strings& parameters) {
   std::string transports;
   for (const std::string& line : parameters) {
     const Strings fields = split(line, '=');
-    if (fields.size() == 2 && trim(fields[0]) == "mtl") transports = trim(fields[1]);
+    const Strings all = words(line, " \t=");
+    if (std::count(all.begin(), all.end(), "mtl") == 0) continue;
+    transports = fields.size() == 2 && trim(fields[0]) == "mtl" ? trim(fields[1]) : "";
   }
   transports = environment("OMPI_MCA_mtl").value_or(transports);
   if (!starts_with(transports, "^")) return;
@@ -83,9 +85,11 @@ void prepare_mpi_launcher(const Command& command, const Run& run) {
   // They spin unless their own launcher has too few cores, and it knows nothing of the others.
   if (run.jobs != 1 && !mentions({"yield_when_idle"}))
     set_default("OMPI_MCA_mpi_yield_when_idle", "1");
-  const bool has_other_files = mentions({"param_file", "_file_prefix", "-tune", "-am "}) ||
+  // Whatever stands before the launcher may lead it to other files.
+  const bool has_other_files = !is_mpi_launcher(command.words) ||
+                               mentions({"param_file", "_file_prefix", "-tune", "-am "}) ||
                                environment("OPAL_PREFIX") || environment("OPAL_SYSCONFDIR");
-  if (!command.may_leave_host && !has_other_files && !mentions({"psm"}))
+  if (!command.may_leave_host && !has_other_files && !mentions({"psm", "hostfile", "rankfile"}))
     skip_absent_fabrics(parameters);
   const std::string directory = run.scratch + "/" + std::to_string(getpid());
   const bool is_in_tmpdir =

@@ -159,6 +159,16 @@ bool names_hosts(const Strings& command, size_t i) {
   return false;
 }
 
+std::optional<std::string> mpiexec_in(const Strings& command) {
+  for (size_t i = 0; i < command.size(); ++i) {
+    if (launcher_at(command, i) == Launcher::mpiexec) return command[i];
+    const Strings inner = inner_words(command[i]);
+    if (inner.size() < 2) continue;
+    if (auto found = mpiexec_in(inner)) return found;
+  }
+  return std::nullopt;
+}
+
 bool starts_on_other_hosts(const Strings& command) {
   bool has_hosts = to_integer(environment("SLURM_JOB_NUM_NODES").value_or("")) > 1;
   for (const char* name : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE", "HYDRA_HOST_FILE",
@@ -167,7 +177,11 @@ bool starts_on_other_hosts(const Strings& command) {
   }
   for (size_t i = 0; i < command.size(); ++i) {
     const Launcher launcher = launcher_at(command, i);
-    if (launcher == Launcher::none) continue;
+    if (launcher == Launcher::none) {
+      const Strings inner = inner_words(command[i]);
+      if (inner.size() > 1 && mpiexec_in(inner) && starts_on_other_hosts(inner)) return true;
+      continue;
+    }
     if (launcher != Launcher::mpiexec || has_hosts || names_hosts(command, i)) return true;
   }
   return false;
@@ -183,16 +197,6 @@ bool names_cuda_tool(const Strings& command) {
     return is_one_of(base_name(word),
                      {"compute-sanitizer", "cuda-memcheck", "cuda-gdb", "ncu", "nsys", "nvprof"});
   });
-}
-
-std::optional<std::string> mpiexec_in(const Strings& command) {
-  for (size_t i = 0; i < command.size(); ++i) {
-    if (launcher_at(command, i) == Launcher::mpiexec) return command[i];
-    const Strings inner = inner_words(command[i]);
-    if (inner.size() < 2) continue;
-    if (auto found = mpiexec_in(inner)) return found;
-  }
-  return std::nullopt;
 }
 
 std::optional<size_t> launched_program(const Strings& command) {

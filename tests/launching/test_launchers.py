@@ -57,9 +57,20 @@ def test_transports_with_no_hardware_join_those_that_are_already_left_out(suite,
     assert seen("mtl=^portals4\r\n mtl = ^ofi # slow\r\n# mtl = ^mxm\r\n") == "^ofi,psm,psm2"
     assert seen("mtl = ^ofi\n", OMPI_MCA_mtl="^mxm") == "^mxm,psm,psm2"
     assert seen("mtl = ^ofi\n", "MPIEXEC_FLAGS --mca mtl ^mxm") == "^mxm"
-    for parameters in ("", "mtl = ofi\n", "mtl = ^ofi\nmca_base_param_file_path = /etc\n"):
-        assert "psm" not in seen(parameters)
+    assert seen("") == ""
+    (hosts := tmp_path / "hosts").write_text("localhost\n")
+    for line in (
+        "mtl = ofi",
+        "--mca mtl ofi",
+        "mca_base_param_file_path = /etc",
+        f"orte_default_hostfile = {hosts}",
+    ):
+        assert "psm" not in seen(f"mtl = ^ofi\n{line}\n")
     assert "psm" not in seen("mtl = ^ofi\n", "MPIEXEC_FLAGS -host localhost")
+    wrapped = f"env A=1 {toolchain(MPIS[0])}/bin/mpiexec -n 1 env"
+    suite.prepare(f"gpuguard_add_test(NAME t COMMAND {wrapped} NO_GPU)")
+    output = suite.ctest("-V", env=PERMISSIONS | {"OMPI_MCA_mtl": "^ofi"}).stdout
+    assert "OMPI_MCA_mtl=^ofi\n" in output
 
 
 @pytest.mark.parametrize("mpi", MPIS)

@@ -57,6 +57,8 @@ TEST(Hosts, AreNamedByTheLaunchersOptionsAlone) {
                               "make -f x mpiexec app", "mpiexec --new /bin/sh -f script",
                               "mpiexec --new value app -hostlist a"})
     EXPECT_FALSE(Command(words(command)).may_leave_host) << command;
+  EXPECT_TRUE(Command({"sh", "-c", "cd run && mpiexec -host a,b ./app"}).may_leave_host);
+  EXPECT_FALSE(Command({"sh", "-c", "mpiexec -n 2 ./app && rm -f out"}).may_leave_host);
 }
 
 TEST(Ranks, InAShellStringAreThoseOfItsLargestStep) {
