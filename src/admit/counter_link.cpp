@@ -108,9 +108,9 @@ std::vector<CounterBlock::Process*> CounterLink::processes() const {
   return found;
 }
 
-bool CounterLink::is_starting() const {
+bool CounterLink::is_only_starting() const {
   const int starter = block_ ? block_->starter.load() : 0;
-  return starter != 0 && is_running(starter);
+  return starter != 0 && is_only_descendant(starter, getpid());
 }
 
 void CounterLink::forget_the_dead() const {

@@ -95,7 +95,7 @@ struct CounterBlock {
   std::atomic<int> fault;          // 700, 710, or 714 to 719
   std::atomic<int> mps_error;      // 805 to 811
   std::atomic<bool> is_unavailable;  // error 46
-  std::atomic<int> starter;  // a process that is starting CUDA or making a context, or died in that
+  std::atomic<int> starter;  // a process that is in the driver, starting CUDA or making a context
   std::atomic<int> process_count;  // entries of `processes` that have been used
 
   Device devices[most_devices];

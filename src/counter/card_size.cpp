@@ -1,5 +1,6 @@
 // The free and total memory that a test reads.
 #include <algorithm>
+#include <cstdio>
 #include <ctime>
 
 #include "counter/accounts.hpp"
@@ -31,6 +32,19 @@ std::int64_t milliseconds_now() {
   return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
 }
 
+// What a process that has ended did not free is counted until the launcher is next asked.
+bool has_dead_holder(int device) {
+  for (int i = 0; i < block().process_count; ++i) {
+    const CounterBlock::Process& other = block().processes[i];
+    if (&other == &this_process() || other.on[device].contexts == 0) continue;
+    char path[32];
+    char first = 0;
+    std::snprintf(path, sizeof path, "/proc/%d/exe", other.pid.load());
+    if (readlink(path, &first, 1) < 0) return true;  // a zombie has no program either
+  }
+  return false;
+}
+
 // Any answer stands for a moment while nothing changes.
 bool recall(int device, FreeMemory* last) {
   const CounterBlock::Device& shared = block().devices[device];
@@ -38,7 +52,8 @@ bool recall(int device, FreeMemory* last) {
   *last = answers.on[device];
   const std::int64_t age = milliseconds_now() - last->time;
   return shared.contexts == last->contexts &&
-         (age < last->lifetime || (age < 50 && shared.allocated == last->allocated));
+         (age < last->lifetime || (age < 50 && shared.allocated == last->allocated)) &&
+         !has_dead_holder(device);
 }
 
 // False if the driver's own figure is right.

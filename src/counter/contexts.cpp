@@ -40,8 +40,10 @@ int make_context(int device, Call call, Record record) {
     const Answer answer = Turn().ask(Request::context, device);
     if (answer == Answer::refuse) return out_of_memory;
     if (answer == Answer::pending) add_contexts(device, 1);
-    const Starting starting;
-    const int status = call();
+    const int status = [&] {
+      const Starting starting;
+      return call();
+    }();
     if (status == success) {
       record(++contexts.last_serial);
       confirm(device, 0);  // what is held now counts towards the peak with one more context

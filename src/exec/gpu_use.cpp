@@ -123,25 +123,27 @@ void GpuUse::attend() {
   admission_.serve();
   note_shrinking();
   if (monotonic_seconds() < sample_at_) return;
+  mps_faults_ = mps_.faults();
   // NVML's answers compete with the making of contexts, so it is asked often only while it is the
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
+  if (counter_.is_only_starting()) {
+    sample_at_ = monotonic_seconds() + 0.05;
+    return;
+  }
   // Where pids do not match, one rank's unfinished call makes the others' contexts look smaller.
   const Usage& usage = admission_.usage();
   const bool needs_calm =
       !demands_[0].is_measured && usage.relies_on_being_alone() && counter_.processes().size() > 1;
-  const bool is_starting = counter_.is_starting();
-  const bool is_counting =
-      (is_starting || !counter_.processes().empty()) && !usage.has_uncounted() && !needs_calm;
+  const bool is_counting = !counter_.processes().empty() && !usage.has_uncounted() && !needs_calm;
+  // The first context brings a sample of its own.
+  sample_at_ = std::max(started_at_, admission_.sampled_at()) + 0.5;
+  if (is_counting && monotonic_seconds() < sample_at_) return;
+  admission_.sample();
+  note_shrinking();
+  if (has_used_gpu() || !counter_.block())
+    history_.glance(fullest(), admission_.usage().now(fullest()));
+
   const double age = monotonic_seconds() - started_at_;
-  // A start lasts longest where the driver is busiest, and the first one ends in a sample.
-  const double unwatched = monotonic_seconds() - std::max(started_at_, admission_.sampled_at());
-  if (!is_counting || unwatched > (is_starting ? 1.99 : 0.49)) {
-    admission_.sample();
-    note_shrinking();
-    if (has_used_gpu() || !counter_.block())
-      history_.glance(fullest(), admission_.usage().now(fullest()));
-  }
-  mps_faults_ = mps_.faults();
   const bool is_blind = !counter_.block() || admission_.usage().has_uncounted();
   double interval = is_blind ? 0.02 : std::clamp(age / 2, 0.05, 0.2);
   if (demands_[0].is_measured) interval = 0.2;

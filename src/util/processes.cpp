@@ -15,6 +15,15 @@ Strings state_and_parent(int pid) {
   return fields.size() > 1 ? fields : Strings{"X", "0"};
 }
 
+// Empty if the kernel keeps no such lists.
+Strings children_of(int pid) {
+  const std::string threads = "/proc/" + std::to_string(pid) + "/task/";
+  std::string children;
+  for (const std::string& thread : list_directory(threads))
+    children += read_file(threads + thread + "/children").value_or("");
+  return words(children);
+}
+
 }  // namespace
 
 int parent_of(int pid) {
@@ -47,6 +56,10 @@ std::vector<int> descendants_of(int ancestor) {
   }
   found.erase(found.begin());
   return found;
+}
+
+bool is_only_descendant(int pid, int ancestor) {
+  return children_of(ancestor) == Strings{std::to_string(pid)} && children_of(pid).empty();
 }
 
 std::string process_name(int pid) {

@@ -15,6 +15,8 @@ bool is_running(int pid);
 // Whether `pid` is `ancestor` or descends from it.
 bool descends_from(int pid, int ancestor);
 std::vector<int> descendants_of(int ancestor);
+// Quicker than listing them. False where the kernel cannot tell.
+bool is_only_descendant(int pid, int ancestor);
 std::string process_name(int pid);
 // The value on the line "<key>: <value>" of /proc/<pid>/<file>; empty if there is none.
 std::string status_field(int pid, const std::string& file, const std::string& key);

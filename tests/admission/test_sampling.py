@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from suite import wait_until
 
 
@@ -10,31 +11,34 @@ def listings(stage):
     return len(log.read_text()) if log.exists() else 0
 
 
-def test_a_test_is_seldom_sampled_while_the_driver_starts_but_not_never(stage, tmp_path):
-    gate = tmp_path / "gate"
+@pytest.fixture
+def gate(tmp_path):
+    return tmp_path / "gate"
+
+
+def test_a_lone_process_is_not_sampled_while_the_driver_starts(stage, gate, tmp_path):
     stage.env["STANDIN_LISTINGS"] = tmp_path / "listings"
-    stage.prepare(stage.act("t", "take=100", properties=f"ENVIRONMENT STANDIN_START_GATE={gate}"))
-    ctest = stage.begin("t")
+    held = f"ENVIRONMENT STANDIN_START_GATE={gate}"
+    ctest = stage.prepare(stage.act("t", "take=100 await=end", properties=held)).begin("t")
     wait_until(gate.exists)
-    before, since = listings(stage), time.monotonic()
-    wait_until(lambda: listings(stage) >= before + 2)
-    # The first of them may have been under way.
-    assert time.monotonic() - since > 1.5
+    before = listings(stage)
+    time.sleep(1)
+    assert listings(stage) <= before + 1, "one may have been under way"
     gate.unlink()
+    wait_until(lambda: listings(stage) > before + 4)
+    stage.mark("end")
     assert stage.finish(ctest).verdicts == {"t": "Passed"}
 
 
-def test_a_process_that_dies_as_the_driver_starts_does_not_hide_the_next(stage, tmp_path):
-    gate = tmp_path / "gate"
-    script = stage.write(
-        "script",
-        f"""
-        STANDIN_START_GATE={gate} {stage.scripted} first take=100 &
-        until [ -e {gate} ]; do sleep 0.01; done
-        kill -9 $!; wait
-        sleep 0.6
-        {stage.around} {stage.scripted} second take=3000 sleep=0.6
-        """,
-    )
-    stage.prepare(stage.add("t", f"sh {script}")).passes()
-    assert stage.measured()["t"] == 3100
+@pytest.mark.parametrize("starter", ["{} &", "exec {}"])
+def test_a_process_that_starts_the_driver_does_not_hide_an_uncounted_one(stage, gate, starter):
+    first = f"env STANDIN_START_GATE={gate} {stage.scripted} first take=100"
+    script = f"""
+        (until [ -e {gate} ]; do sleep 0.01; done
+         {stage.around} {stage.scripted} second take=3000 sleep=1
+         rm {gate}) &
+        {starter.format(first)}
+        wait
+        """
+    stage.prepare(stage.add("t", f"sh {stage.write('script', script)}")).passes()
+    assert stage.measured()["t"] >= 3100

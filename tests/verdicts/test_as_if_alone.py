@@ -100,6 +100,21 @@ def test_free_memory_that_is_read_often_follows_the_tests_own_allocations(stage)
     assert readings == [*range(6800, 6000, -100), 6900]
 
 
+@pytest.mark.parametrize("ending", ["exit=0", "signal=9"])
+def test_free_memory_that_is_read_often_gets_back_what_a_dead_process_held(stage, ending):
+    reader = "await=taken " + "take=2 look " * 4 + "mark=seen outlive=worker look"
+    script = f"""
+        {stage.scripted} worker await=held take=5000 mark=taken await=seen {ending} &
+        {stage.scripted} reader {reader}
+        """
+    stage.prepare(
+        stage.act("neighbour", "take=100 mark=held outlive=reader")
+        + stage.add("t", f"sh {stage.write('script', script)}")
+    )
+    readings = [int(free) for _, _, free, _ in sights(stage.passes("-V"))]
+    assert readings[-2:] == [2792, 7892]
+
+
 def test_free_memory_leaves_out_what_another_run_held_at_the_start(stage):
     crowd = [f"n{i}" for i in range(8)]
     stage.gpus("mib=8000,used=1000").prepare(
