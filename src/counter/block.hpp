@@ -96,6 +96,7 @@ struct CounterBlock {
   std::atomic<int> mps_error;      // 805 to 811
   std::atomic<bool> is_unavailable;  // error 46
   std::atomic<int> starter;  // a process that is in the driver, starting CUDA or making a context
+  std::atomic<int> starts;   // such calls that have not returned
   std::atomic<int> process_count;  // entries of `processes` that have been used
 
   Device devices[most_devices];

@@ -161,13 +161,17 @@ Turn::Turn() { pthread_mutex_lock(&membership.turn.native); }
 Turn::~Turn() { pthread_mutex_unlock(&membership.turn.native); }
 Answer Turn::ask(Request request, int device, Bytes bytes) { return post(request, device, bytes); }
 
-Starting::Starting() {
-  if (mapped_block) block().starter = getpid();
+Starting::Starting() : is_noted_(mapped_block != nullptr) {
+  if (!is_noted_) return;
+  ++block().starts;
+  block().starter = getpid();
 }
 
 Starting::~Starting() {
+  if (!is_noted_) return;
   int self = getpid();
-  if (mapped_block) block().starter.compare_exchange_strong(self, 0);
+  block().starter.compare_exchange_strong(self, 0);
+  --block().starts;
 }
 
 void ask_at_exit() {

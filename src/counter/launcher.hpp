@@ -39,6 +39,9 @@ class Starting {
   ~Starting();
   Starting(const Starting&) = delete;
   Starting& operator=(const Starting&) = delete;
+
+ private:
+  bool is_noted_;
 };
 
 // A context grows as it loads code, so the launcher may want a last look at it. Call the first

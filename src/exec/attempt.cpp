@@ -161,7 +161,7 @@ class Attempt {
   }
 
   void end_contexts() const {
-    if (gpu_) gpu_->mps().end_contexts();
+    if (gpu_) gpu_->end_contexts();
   }
 
   void watch_for(double seconds) {

@@ -61,13 +61,16 @@ std::optional<Evidence> GpuUse::evidence() const {
   if (!mps_.is_private()) return std::nullopt;
   if (const int error = counter_.block() ? counter_.block()->mps_error.load() : 0)
     return mps_evidence("the driver gave it error " + std::to_string(error));
+  // Even an MPI launcher connects to the server, so a GPU test may hang before it is seen.
+  if (is_mps_lost_ && (has_used_gpu() || job_.is_gpu_test))
+    return mps_evidence("the server stopped answering");
   if (!mps_faults_.empty() && has_used_gpu())
     return mps_evidence(is_mps_culprit() ? "it had a GPU fault" : "another client had a GPU fault");
   return std::nullopt;
 }
 
 std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& clues) {
-  mps_faults_ = mps_.faults();
+  note_mps();
   if (auto found = evidence()) return found;
   if (mps_.is_private()) {
     // The server's log may lag, and a test may have failed before it could be seen.
@@ -75,6 +78,7 @@ std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& cl
     if (!mps_faults_.empty() && is_unseen() &&
         (job_.is_gpu_test || !counter_.block() || is_mps_culprit()))
       return mps_evidence("another client had a GPU fault");
+    if (is_mps_lost_ && !has_passed) return mps_evidence("the server stopped answering");
     if (is_unseen() && clues.has(Clue::mps_refusal))
       return mps_evidence("it printed an error that only MPS gives");
   }

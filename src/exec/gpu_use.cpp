@@ -114,6 +114,7 @@ bool GpuUse::try_to_start() {
     mps_.limit_memory(tolerated(demands_[0].declared / (is_per_rank ? job_.needs.ranks_on(0) : 1)),
                       order_.size());
   }
+  mps_.note_start();
   started_at_ = monotonic_seconds();
   sample_at_ = started_at_ + (demands_[0].is_measured ? 0.2 : counter_.block() ? 0.05 : 0.02);
   return true;
@@ -123,7 +124,7 @@ void GpuUse::attend() {
   admission_.serve();
   note_shrinking();
   if (monotonic_seconds() < sample_at_) return;
-  mps_faults_ = mps_.faults();
+  note_mps();
   // NVML's answers compete with the making of contexts, so it is asked often only while it is the
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
   if (counter_.is_only_starting()) {
@@ -150,6 +151,11 @@ void GpuUse::attend() {
   if (is_counting) interval = std::clamp(age / 2, 0.5, 2.0);
   if (run_.devices[given_[0]].source == Source::described) interval = 1;
   sample_at_ = monotonic_seconds() + interval;
+}
+
+void GpuUse::note_mps() {
+  mps_faults_ = mps_.faults();
+  is_mps_lost_ = mps_.is_lost();
 }
 
 void GpuUse::note_shortage(const Shortage& shortage) {
@@ -236,6 +242,16 @@ std::optional<Mib> GpuUse::peak() const {
 
 Mib GpuUse::proven_peak() const {
   return std::max(admission_.usage().peak(fullest()), admission_.over_limit());
+}
+
+// An MPS server cannot end a context that is still being made. No further one is begun meanwhile,
+// since nobody answers the counter.
+void GpuUse::end_contexts() const {
+  if (!mps_.is_active() || mps_.is_lost()) return;
+  const double deadline = monotonic_seconds() + 5;
+  while (counter_.block() && counter_.block()->starts > 0 && monotonic_seconds() < deadline)
+    sleep_seconds(0.005);
+  mps_.end_contexts();
 }
 
 void GpuUse::release(bool was_killed, const std::vector<int>& survivors) {

@@ -42,7 +42,6 @@ class GpuUse {
   }
 
   Admission& admission() { return admission_; }
-  const MpsClient& mps() const { return mps_; }
   const Positions& devices() const { return given_; }
   std::int64_t finished_calls() const;
   // The journal's fields for its claim, and for its end.
@@ -68,6 +67,8 @@ class GpuUse {
   bool is_unseen() const;
   // Nothing if the test could not be seen.
   std::optional<Consumption> consumption() const;
+  // To be called before the test's processes are killed.
+  void end_contexts() const;
   // With `was_killed`, it first waits for the driver to take back what the test's processes held.
   void release(bool was_killed, const std::vector<int>& survivors);
 
@@ -75,6 +76,7 @@ class GpuUse {
   Recourse recourse() const;
   std::vector<Demand> find_demands() const;
   Terms find_terms();
+  void note_mps();
   void note_shortage(const Shortage& shortage);
   void note_growth();
   void note_shrinking();
@@ -106,6 +108,7 @@ class GpuUse {
   double started_at_ = 0;
   double sample_at_ = 0;
   std::vector<std::int64_t> mps_faults_;
+  bool is_mps_lost_ = false;
   std::optional<Shortage> shortage_;
   bool was_starved_by_tests_ = false;
   double noted_wait_ = 0;

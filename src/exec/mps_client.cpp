@@ -55,9 +55,14 @@ MpsClient::MpsClient(const Run& run, bool is_client) : run_(run) {
   }
   is_active_ = true;
   log_ = logs + "/server.log";
-  const Descriptor log(open(log_.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+void MpsClient::note_start() {
+  const Descriptor log(is_active_ ? open(log_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
   if (log) log_start_ = lseek(log.get(), 0, SEEK_END);
 }
+
+bool MpsClient::is_lost() const { return is_private() && is_private_mps_lost(run_); }
 
 void MpsClient::limit_memory(Mib size, size_t devices) const {
   Strings limits;

@@ -18,11 +18,15 @@ class MpsClient {
  public:
   // Starts the private daemon if need be, and sets the environment that the test will inherit.
   MpsClient(const Run& run, bool is_client);
+  // Faults up to here, as while it waited for its turn, are none of its concern.
+  void note_start();
   // Has the server refuse each of the test's processes more than `size` on each of its devices.
   void limit_memory(Mib size, size_t devices) const;
 
   bool is_active() const { return is_active_; }
   bool is_private() const { return is_active_ && run_.mps == Mps::own; }
+  // Its private daemon has stopped answering, and has been given up.
+  bool is_lost() const;
   // Has the server end the contexts of the test's processes. NVIDIA requires this before one is
   // killed: a client that dies with work in flight can take the others with it.
   void end_contexts() const;

@@ -1,9 +1,11 @@
 #include "exec/mps_service.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 
+#include "exec/child.hpp"
 #include "exec/journal.hpp"
 #include "util/executables.hpp"
 #include "util/processes.hpp"
@@ -13,8 +15,10 @@
 namespace gpuguard {
 namespace {
 
+constexpr double seconds_between_questions = 2;
+
 // In the run's directory: `mps-pipes` holds the daemon's pipe directory, or nothing if it failed;
-// `mps-stop` asks the keeper to stop it, and `mps-stopped` answers.
+// `mps-stop` asks the keeper to stop it, and `mps-stopped` answers; `mps-lost` says that it hung.
 std::string mps_file(const Run& run, const char* name) { return run.directory + "/mps-" + name; }
 
 bool wait_for_file(const std::string& path, double limit) {
@@ -30,6 +34,14 @@ bool site_mps_is_running(const Run& run) {
   if (access((pipes + "/control").c_str(), F_OK) != 0) return false;
   // A container may be given the pipes without the program.
   return run.mps_control.empty() || capture({run.mps_control}, "get_server_list\n", 5);
+}
+
+// A server can hang once a client has died in the middle of a call, and every later client then
+// hangs with it. It is the server that answers `ps`.
+bool server_hangs(const Run& run) {
+  const double limit = run.settings.probe_timeout();
+  const double start = monotonic_seconds();
+  return !capture({run.mps_control}, "ps\n", limit) && monotonic_seconds() > start + limit;
 }
 
 std::string obstacle_to_private_mps(const Run& run) {
@@ -69,7 +81,10 @@ void choose_mps(Run& run, Notices& notices) {
 
 std::string private_mps_logs(const Run& run) { return mps_file(run, "logs"); }
 
+bool is_private_mps_lost(const Run& run) { return is_file(mps_file(run, "lost")); }
+
 std::optional<std::string> join_private_mps(const Run& run) {
+  if (is_private_mps_lost(run)) return std::nullopt;
   if (!is_file(mps_file(run, "pipes"))) {
     const Descriptor first(
         open(mps_file(run, "started").c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
@@ -102,6 +117,8 @@ void keep_private_mps(const Run& run) {
   set_environment("CUDA_VISIBLE_DEVICES", join(uuids, ","));
   set_environment("CUDA_MPS_PIPE_DIRECTORY", pipes);
   set_environment("CUDA_MPS_LOG_DIRECTORY", private_mps_logs(run));
+  // The daemon and its server then stay this process's descendants.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   const bool started =
       !pipes.empty() && capture({run.mps_control, "-d"}, "", run.settings.probe_timeout());
   try {
@@ -111,12 +128,24 @@ void keep_private_mps(const Run& run) {
   }
 
   const timespec interval{0, 20000000};
-  while (started && is_running(run.owner) && is_file(mps_file(run, "pipes")) &&
-         !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0) {
+  bool is_lost = false;
+  for (double asked_at = monotonic_seconds();
+       started && !is_lost && is_running(run.owner) && is_file(mps_file(run, "pipes")) &&
+       !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0;) {
+    if (monotonic_seconds() < asked_at + seconds_between_questions) continue;
+    is_lost = server_hangs(run);
+    asked_at = monotonic_seconds();
+  }
+  if (is_lost && is_file(mps_file(run, "pipes"))) {
+    replace_file(mps_file(run, "lost"), "");
+    note(run, {"gpu-mps-unavailable", "",
+               "went on without MPS, because its server stopped answering; see " +
+                   private_mps_logs(run)});
   }
   // `quit` lets clients that are still running finish. Only if they do not is the server forced.
-  if (!pipes.empty() && !capture({run.mps_control}, "quit\n", 60))
-    capture({run.mps_control}, "quit -t 5\n", 30);
+  if (is_lost || (!pipes.empty() && !capture({run.mps_control}, "quit\n", 60) &&
+                  !capture({run.mps_control}, "quit -t 5\n", 30)))
+    Child::end_survivors();
   if (!pipes.empty()) remove_tree(pipes);
   replace_file(mps_file(run, "stopped"), "");
 }

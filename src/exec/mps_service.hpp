@@ -13,12 +13,13 @@ namespace gpuguard {
 void choose_mps(Run& run, Notices& notices);
 
 // The private daemon's pipe directory, starting it if this is the first test to ask. Nothing if
-// it did not start.
+// it did not start, or is lost.
 std::optional<std::string> join_private_mps(const Run& run);
+bool is_private_mps_lost(const Run& run);
 std::string private_mps_logs(const Run& run);
 
-// `gpuguard keep-mps`: starts the daemon, and stops it when asked to or when the run's owner is
-// gone.
+// `gpuguard keep-mps`: starts the daemon, and stops it when asked to, when the run's owner is
+// gone, or when it no longer answers.
 void keep_private_mps(const Run& run);
 // Returns once the daemon has stopped, if there was one.
 void stop_private_mps(const Run& run);

@@ -1,7 +1,11 @@
 """MPS decides no verdict: what it may have failed runs again outside it."""
 
+import os
+import time
+
 import pytest
-from verdicts.stage import MPS, listed
+from suite import wait_until
+from verdicts.stage import MPS, is_gone, listed
 
 WHERE = "say=$CUDA_MPS_PIPE_DIRECTORY"
 
@@ -106,3 +110,55 @@ def test_a_card_before_volta_takes_sixteen_clients(mps):
     start_site_daemon(mps.gpus("arch=60,mib=80000"))
     mps.prepare(mps.many(4, 0, seconds=0.5, ranks=6)).passes()
     assert 6 < mps.use()[0].processes <= 16
+
+
+def test_a_fault_spares_the_tests_that_were_waiting_to_start(mps):
+    cores = len(os.sched_getaffinity(0))
+    wide = {"prefix": f"{mps.mpiexec} -n {cores + 1}"}
+    waiting = [f"w{i}" for i in range(6)]
+    mps.prepare(
+        mps.act("culprit", "await=queued work=0", "", "ENVIRONMENT STANDIN_MPS_FAULT=1", **wide)
+        + mps.act("gate", "await=culprit", "NO_GPU")
+        + "".join(mps.act(name, "work=0", "", "DEPENDS gate", **wide) for name in waiting)
+    )
+    ctest = mps.begin(".*", f"-j{10 * cores + 10}")
+    mps.queued(*waiting)
+    mps.mark("queued")
+    assert set(mps.finish(ctest).verdicts.values()) == {"Passed"}
+    assert [mps.attempts(name) for name in ("culprit", *waiting)] == [2] + [1] * len(waiting)
+
+
+def test_a_client_is_not_killed_while_it_starts(mps, tmp_path):
+    gate = tmp_path / "gate"
+    slow = f"TIMEOUT 0.5 ENVIRONMENT STANDIN_START_GATE={gate}"
+    ctest = mps.prepare(mps.act("t", "take=100", "", slow)).begin("t", GPUGUARD_IGNORE="test-hung")
+    wait_until(gate.exists)
+    time.sleep(1.5)
+    assert not is_gone(mps.pids("t")[0])
+    gate.unlink()
+    assert mps.finish(ctest).verdicts == {"t": "Timeout"}
+
+
+@pytest.mark.parametrize("hangs", [True, False])
+def test_a_server_that_stops_answering_is_given_up(mps, tmp_path, hangs):
+    mps.env |= {"STANDIN_MPS_HANG": tmp_path / "hang", "GPUGUARD_PROBE_TIMEOUT": 2 if hangs else 30}
+    no_client = mps.write("no_client", f"exec {mps.scripted} no_client await=end")
+    mps.prepare(
+        mps.act("client", "gpu=0 mark=up first:await=end")
+        + mps.add("no_client", f"sh {no_client}")
+        + mps.act("later", f"gpu=0 {WHERE} mark=end", "", "DEPENDS client")
+    )
+    ctest = mps.begin(".*", "-j3", "-V")
+    mps.reach("up")
+    if hangs:
+        mps.env["STANDIN_MPS_HANG"].touch()
+    else:
+        time.sleep(2.5)  # It has been asked by then.
+        mps.mark("end")
+    result = mps.finish(ctest)
+    assert set(result.verdicts.values()) == {"Passed"}, result.output
+    assert [mps.attempts(name) for name in ("client", "no_client", "later")] == [1 + hangs, 1, 1]
+    assert ("stopped answering" in listed(result, "gpu-mps-unavailable")) == hangs
+    assert (f"3: {mps.env['CUDA_MPS_PIPE_DIRECTORY']}\n" in result.stdout) == hangs
+    server = (mps.accounts / "mps.log").read_text().partition("server ")[2].split()[0]
+    wait_until(lambda: is_gone(server))
