@@ -108,9 +108,18 @@ std::vector<CounterBlock::Process*> CounterLink::processes() const {
   return found;
 }
 
-bool CounterLink::is_only_starting() const {
-  const int starter = block_ ? block_->starter.load() : 0;
-  return starter != 0 && is_only_descendant(starter, getpid());
+std::vector<int> CounterLink::starters() const {
+  std::vector<int> pids;
+  for (int i = 0; block_ && i < CounterBlock::most_starters; ++i) {
+    int pid = block_->starters[i];
+    if (pid == 0) continue;
+    if (is_running(pid)) {
+      pids.push_back(pid);
+    } else {
+      block_->starters[i].compare_exchange_strong(pid, 0);
+    }
+  }
+  return pids;
 }
 
 void CounterLink::forget_the_dead() const {

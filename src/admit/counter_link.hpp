@@ -30,8 +30,8 @@ class CounterLink {
   CounterBlock* block() const { return block_; }
   // The entries of processes that have started CUDA, and have not been found dead.
   std::vector<CounterBlock::Process*> processes() const;
-  // Whether the test is a single process, which is starting CUDA or making a context.
-  bool is_only_starting() const;
+  // The pids of those that are in the driver, starting CUDA or making a context.
+  std::vector<int> starters() const;
   // Takes off what dead processes held.
   void forget_the_dead() const;
 

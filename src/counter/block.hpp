@@ -25,6 +25,7 @@ struct CounterBlock {
   static constexpr int request_signal = SIGURG;
   static constexpr int most_devices = 64;
   static constexpr int most_processes = 1024;
+  static constexpr int most_starters = 64;  // an MPS server takes fewer clients
   static constexpr int counted_contexts = 8;
 
   enum class Request : int {
@@ -95,9 +96,12 @@ struct CounterBlock {
   std::atomic<int> fault;          // 700, 710, or 714 to 719
   std::atomic<int> mps_error;      // 805 to 811
   std::atomic<bool> is_unavailable;  // error 46
-  std::atomic<int> starter;  // a process that is in the driver, starting CUDA or making a context
-  std::atomic<int> starts;   // such calls that have not returned
-  std::atomic<int> process_count;  // entries of `processes` that have been used
+  std::atomic<int> process_count;    // entries of `processes` that have been used
+
+  // The pids of processes that are in the driver, starting CUDA or making a context. The launcher
+  // clears those of the dead. Once it has set `is_ending`, no process begins either.
+  std::atomic<int> starters[most_starters];
+  std::atomic<bool> is_ending;
 
   Device devices[most_devices];
   Process processes[most_processes];

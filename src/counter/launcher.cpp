@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "counter/table.hpp"
 
@@ -161,17 +162,22 @@ Turn::Turn() { pthread_mutex_lock(&membership.turn.native); }
 Turn::~Turn() { pthread_mutex_unlock(&membership.turn.native); }
 Answer Turn::ask(Request request, int device, Bytes bytes) { return post(request, device, bytes); }
 
-Starting::Starting() : is_noted_(mapped_block != nullptr) {
-  if (!is_noted_) return;
-  ++block().starts;
-  block().starter = getpid();
+Starting::Starting() {
+  if (!mapped_block) return;
+  for (std::atomic<int>& place : block().starters) {
+    int nobody = 0;
+    if (!place.compare_exchange_strong(nobody, getpid())) continue;
+    place_ = &place;
+    break;
+  }
+  // The launcher sets the flag and then reads the places, so one of us sees the other.
+  if (!block().is_ending) return;
+  if (place_) *std::exchange(place_, nullptr) = 0;
+  while (is_launcher_there()) usleep(100'000);
 }
 
 Starting::~Starting() {
-  if (!is_noted_) return;
-  int self = getpid();
-  block().starter.compare_exchange_strong(self, 0);
-  --block().starts;
+  if (place_) *place_ = 0;
 }
 
 void ask_at_exit() {

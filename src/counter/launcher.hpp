@@ -41,7 +41,7 @@ class Starting {
   Starting& operator=(const Starting&) = delete;
 
  private:
-  bool is_noted_;
+  std::atomic<int>* place_ = nullptr;
 };
 
 // A context grows as it loads code, so the launcher may want a last look at it. Call the first

@@ -160,10 +160,6 @@ class Attempt {
     return limit_ > 0 ? limit_from_ + limit_ - unpaused_time() : HUGE_VAL;
   }
 
-  void end_contexts() const {
-    if (gpu_) gpu_->end_contexts();
-  }
-
   void watch_for(double seconds) {
     child_->wait(std::min({seconds,
                            gpu_    ? gpu_->patience()
@@ -171,7 +167,7 @@ class Attempt {
                                    : HUGE_VAL,
                            3600.0}),
                  [&](bool has_arrived) {
-                   if (!has_arrived) end_contexts();
+                   if (gpu_ && !has_arrived) gpu_->end_contexts(false);
                    if (gpu_ && !(has_arrived && job_.is_interactive))
                      gpu_->admission().turn_down_requests();
                  });
@@ -242,12 +238,14 @@ class Attempt {
       if ((gpu_ || step_) && watchdog_->is_making_progress(limit_) &&
           is_voided_by(gpu_ ? gpu_->evidence_of_slowing() : step_->evidence_of_slowing()))
         return true;
+      if (gpu_ && is_voided_by(gpu_->evidence_of_stalling())) return true;
       outcome_.ending = Ending::out_of_time;
       outcome_.seconds = limit_;
       if (!run_.settings.ignores("test-hung")) hang_ = watchdog_->examine_at_limit(limit_);
       return true;
     }
     if (auto hang = watchdog_->check(); hang && !child_->status()) {
+      if (gpu_ && is_voided_by(gpu_->evidence_of_stalling())) return true;
       outcome_.ending = Ending::hung;
       hang_ = std::move(hang);
     }
@@ -262,8 +260,10 @@ class Attempt {
       while (!child_->status() && monotonic_seconds() < end) watch_for(end - monotonic_seconds());
     }
     if (step_) Step::cancel();
-    end_contexts();
+    if (gpu_) gpu_->end_contexts(true);
+    const Strings segments = assignment_.command.uses_mpi() ? ranks_shared_memory() : Strings();
     Child::end_survivors();
+    for (const std::string& segment : segments) unlink(segment.c_str());
     relay_.pump();
   }
 

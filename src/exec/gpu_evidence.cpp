@@ -10,8 +10,6 @@ namespace {
 
 constexpr int dynamic_parallelism_under_mps = 811;
 
-Evidence mps_evidence(const std::string& text) { return {true, "under MPS, " + text}; }
-
 }  // namespace
 
 bool tells_of_shortage(const Clues& clues, const Job& job, bool has_used_gpu) {
@@ -39,13 +37,6 @@ bool GpuUse::was_moved() const {
          !are_alike(run_.devices[given_[0]], run_.devices[job_.placement.home]);
 }
 
-bool GpuUse::is_mps_culprit() const {
-  const std::vector<std::int64_t> own = admission_.usage().processes();
-  if (mps_faults_.empty()) return counter_.block() && counter_.block()->fault != 0;
-  return std::find_first_of(mps_faults_.begin(), mps_faults_.end(), own.begin(), own.end()) !=
-         mps_faults_.end();
-}
-
 std::optional<Evidence> GpuUse::evidence() const {
   if (admission_.must_stop())
     return Evidence{false, "every test on its GPU was waiting for more memory, and it gave way"};
@@ -58,30 +49,13 @@ std::optional<Evidence> GpuUse::evidence() const {
     return Evidence{false, "it took more of another kind of GPU than the first has free"};
   if (was_moved() && counter_.block() && counter_.block()->is_pool && demands_[0].pool == 0)
     return Evidence{false, "it sized itself by another kind of GPU than the first"};
-  if (!mps_.is_private()) return std::nullopt;
-  if (const int error = counter_.block() ? counter_.block()->mps_error.load() : 0)
-    return mps_evidence("the driver gave it error " + std::to_string(error));
-  // Even an MPI launcher connects to the server, so a GPU test may hang before it is seen.
-  if (is_mps_lost_ && (has_used_gpu() || job_.is_gpu_test))
-    return mps_evidence("the server stopped answering");
-  if (!mps_faults_.empty() && has_used_gpu())
-    return mps_evidence(is_mps_culprit() ? "it had a GPU fault" : "another client had a GPU fault");
-  return std::nullopt;
+  return evidence_of_mps();
 }
 
 std::optional<Evidence> GpuUse::evidence_at_end(bool has_passed, const Clues& clues) {
   note_mps();
   if (auto found = evidence()) return found;
-  if (mps_.is_private()) {
-    // The server's log may lag, and a test may have failed before it could be seen.
-    if (counter_.block() && counter_.block()->fault != 0) return mps_evidence("it had a GPU fault");
-    if (!mps_faults_.empty() && is_unseen() &&
-        (job_.is_gpu_test || !counter_.block() || is_mps_culprit()))
-      return mps_evidence("another client had a GPU fault");
-    if (is_mps_lost_ && !has_passed) return mps_evidence("the server stopped answering");
-    if (is_unseen() && clues.has(Clue::mps_refusal))
-      return mps_evidence("it printed an error that only MPS gives");
-  }
+  if (auto found = evidence_of_mps_at_end(clues)) return found;
   if (is_unseen() && run_.devices[given_[0]].source != Source::described &&
       (!has_passed || tells_of_shortage(clues, job_, has_used_gpu())))
     admission_.sample();
@@ -107,15 +81,6 @@ std::optional<Evidence> GpuUse::evidence_of_slowing() const {
   const bool may_have_used_gpu = has_used_gpu() || !admission_.usage().saw();
   if (!may_have_used_gpu || !has_had_company()) return std::nullopt;
   return Evidence{false, "it ran out of time, still making progress, on a GPU that it shared"};
-}
-
-// Whatever a victim prints is a symptom of another process's fault.
-std::optional<Explanation> GpuUse::mps_victim() const {
-  if (mps_faults_.empty() || is_mps_culprit()) return std::nullopt;
-  return Explanation{"gpu-mps-victim",
-                     "another client of the MPS server had a fatal GPU fault while this test ran.",
-                     {"the server's log names process " + std::to_string(mps_faults_[0])},
-                     "Run it again. The summary after the run names the test at fault."};
 }
 
 Strings GpuUse::describe_cards() {

@@ -98,6 +98,7 @@ bool GpuUse::try_to_start() {
   const Placement& placement = job_.placement;
   given_ = *given;
   order_ = order_of_devices(placement, given_, run_.devices);
+  mps_.enter();
   // A private MPS server renumbers devices, and a test's own CUDA_DEVICE_ORDER does too.
   const bool must_name = order_ != placement.visible || mps_.is_private() ||
                          placement.binding == Placement::Binding::narrow;
@@ -114,7 +115,6 @@ bool GpuUse::try_to_start() {
     mps_.limit_memory(tolerated(demands_[0].declared / (is_per_rank ? job_.needs.ranks_on(0) : 1)),
                       order_.size());
   }
-  mps_.note_start();
   started_at_ = monotonic_seconds();
   sample_at_ = started_at_ + (demands_[0].is_measured ? 0.2 : counter_.block() ? 0.05 : 0.02);
   return true;
@@ -127,7 +127,10 @@ void GpuUse::attend() {
   note_mps();
   // NVML's answers compete with the making of contexts, so it is asked often only while it is the
   // sole source of a first measurement. A process can reach the driver without meeting the counter.
-  if (counter_.is_only_starting()) {
+  const double unseen_since = std::max(started_at_, admission_.sampled_at());
+  if (const std::vector<int> starters = counter_.starters();
+      starters.size() == 1 && monotonic_seconds() < unseen_since + 2 &&
+      is_only_descendant(starters[0], getpid())) {
     sample_at_ = monotonic_seconds() + 0.05;
     return;
   }
@@ -137,7 +140,7 @@ void GpuUse::attend() {
       !demands_[0].is_measured && usage.relies_on_being_alone() && counter_.processes().size() > 1;
   const bool is_counting = !counter_.processes().empty() && !usage.has_uncounted() && !needs_calm;
   // The first context brings a sample of its own.
-  sample_at_ = std::max(started_at_, admission_.sampled_at()) + 0.5;
+  sample_at_ = unseen_since + 0.5;
   if (is_counting && monotonic_seconds() < sample_at_) return;
   admission_.sample();
   note_shrinking();
@@ -151,11 +154,6 @@ void GpuUse::attend() {
   if (is_counting) interval = std::clamp(age / 2, 0.5, 2.0);
   if (run_.devices[given_[0]].source == Source::described) interval = 1;
   sample_at_ = monotonic_seconds() + interval;
-}
-
-void GpuUse::note_mps() {
-  mps_faults_ = mps_.faults();
-  is_mps_lost_ = mps_.is_lost();
 }
 
 void GpuUse::note_shortage(const Shortage& shortage) {
@@ -242,16 +240,6 @@ std::optional<Mib> GpuUse::peak() const {
 
 Mib GpuUse::proven_peak() const {
   return std::max(admission_.usage().peak(fullest()), admission_.over_limit());
-}
-
-// An MPS server cannot end a context that is still being made. No further one is begun meanwhile,
-// since nobody answers the counter.
-void GpuUse::end_contexts() const {
-  if (!mps_.is_active() || mps_.is_lost()) return;
-  const double deadline = monotonic_seconds() + 5;
-  while (counter_.block() && counter_.block()->starts > 0 && monotonic_seconds() < deadline)
-    sleep_seconds(0.005);
-  mps_.end_contexts();
 }
 
 void GpuUse::release(bool was_killed, const std::vector<int>& survivors) {

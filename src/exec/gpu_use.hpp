@@ -52,6 +52,8 @@ class GpuUse {
   std::optional<Evidence> evidence() const;
   std::optional<Evidence> evidence_at_end(bool has_passed, const Clues& clues);
   std::optional<Evidence> evidence_of_slowing() const;
+  // When it is about to be ended as hung or out of time. This may take seconds.
+  std::optional<Evidence> evidence_of_stalling() const;
   // The part of evidence_at_end that needs neither MPS nor a fresh sample.
   std::optional<Evidence> evidence_of_sharing(bool has_passed, bool has_printed_shortage);
 
@@ -67,8 +69,8 @@ class GpuUse {
   bool is_unseen() const;
   // Nothing if the test could not be seen.
   std::optional<Consumption> consumption() const;
-  // To be called before the test's processes are killed.
-  void end_contexts() const;
+  // To be called before the test's processes get a signal that may end them.
+  void end_contexts(bool is_to_be_killed) const;
   // With `was_killed`, it first waits for the driver to take back what the test's processes held.
   void release(bool was_killed, const std::vector<int>& survivors);
 
@@ -76,7 +78,6 @@ class GpuUse {
   Recourse recourse() const;
   std::vector<Demand> find_demands() const;
   Terms find_terms();
-  void note_mps();
   void note_shortage(const Shortage& shortage);
   void note_growth();
   void note_shrinking();
@@ -86,7 +87,11 @@ class GpuUse {
   Mib proven_peak() const;
   bool has_had_company() const;
   bool was_moved() const;
+  void note_mps();
+  bool may_be_mps_client() const;
   bool is_mps_culprit() const;
+  std::optional<Evidence> evidence_of_mps() const;
+  std::optional<Evidence> evidence_of_mps_at_end(const Clues& clues) const;
 
   const Job& job_;
   const Command& command_;
@@ -109,6 +114,10 @@ class GpuUse {
   double sample_at_ = 0;
   std::vector<std::int64_t> mps_faults_;
   bool is_mps_lost_ = false;
+  bool has_begun_cuda_ = false;
+  std::vector<int> starters_;
+  double starters_slept_ = 0;  // seconds, while they have been the same
+  double starters_noted_at_ = 0;
   std::optional<Shortage> shortage_;
   bool was_starved_by_tests_ = false;
   double noted_wait_ = 0;

@@ -1,10 +1,12 @@
 #include "exec/mpi.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "admit/counter_link.hpp"
 #include "util/error.hpp"
 #include "util/executables.hpp"
+#include "util/processes.hpp"
 #include "util/system.hpp"
 
 namespace gpuguard {
@@ -116,6 +118,18 @@ Strings with_rank_step(const Command& command, const Run& run, bool deal_ranks) 
                {real_path("/proc/self/exe"), "rank", deal_ranks ? "deal" : "keep",
                 run.counter.empty() ? "none" : run.counter});
   return words;
+}
+
+Strings ranks_shared_memory() {
+  std::set<std::string> files;
+  for (const int pid : descendants_of(getpid())) {
+    const auto maps = read_file("/proc/" + std::to_string(pid) + "/maps");
+    for (const std::string& word : words(maps.value_or(""), " \n")) {
+      if (starts_with(word, "/dev/shm/vader_segment.") || starts_with(word, "/dev/shm/sm_segment."))
+        files.insert(word);
+    }
+  }
+  return {files.begin(), files.end()};
 }
 
 void run_rank(const Strings& arguments) {

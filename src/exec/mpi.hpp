@@ -19,4 +19,8 @@ Strings with_rank_step(const Command& command, const Run& run, bool deal_ranks);
 // `gpuguard rank <deal|keep> <counter's directory> <command>`
 [[noreturn]] void run_rank(const Strings& arguments);
 
+// The files through which this process's descendants talk as ranks of Open MPI. They stay, and take
+// memory, if those are killed.
+Strings ranks_shared_memory();
+
 }  // namespace gpuguard

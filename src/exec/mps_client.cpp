@@ -46,18 +46,21 @@ MpsClient::MpsClient(const Run& run, bool is_client) : run_(run) {
   }
   std::string logs = environment("CUDA_MPS_LOG_DIRECTORY").value_or("/var/log/nvidia-mps");
   if (run.mps == Mps::own) {
-    const auto pipes = join_private_mps(run);
-    if (!pipes) return;
-    set_environment("CUDA_MPS_PIPE_DIRECTORY", *pipes);
+    pipes_ = join_private_mps(run).value_or("");
+    if (pipes_.empty()) return;
     logs = private_mps_logs(run);
-    // Two work queues are MPS's documented default, but a client that is told so starts sooner.
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   }
   is_active_ = true;
   log_ = logs + "/server.log";
 }
 
-void MpsClient::note_start() {
+void MpsClient::enter() {
+  is_active_ &= !is_lost();
+  if (is_private()) {
+    set_environment("CUDA_MPS_PIPE_DIRECTORY", pipes_);
+    // Two work queues are MPS's documented default, but a client that is told so starts sooner.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+  }
   const Descriptor log(is_active_ ? open(log_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
   if (log) log_start_ = lseek(log.get(), 0, SEEK_END);
 }

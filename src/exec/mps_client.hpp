@@ -16,10 +16,11 @@ int mps_clients(const Job& job, const Command& command, const Run& run, bool is_
 
 class MpsClient {
  public:
-  // Starts the private daemon if need be, and sets the environment that the test will inherit.
+  // Starts the private daemon if need be.
   MpsClient(const Run& run, bool is_client);
-  // Faults up to here, as while it waited for its turn, are none of its concern.
-  void note_start();
+  // Sets the environment that the test will inherit, as it is about to start. What befell the
+  // server while the test waited is none of its concern.
+  void enter();
   // Has the server refuse each of the test's processes more than `size` on each of its devices.
   void limit_memory(Mib size, size_t devices) const;
 
@@ -36,6 +37,7 @@ class MpsClient {
  private:
   const Run& run_;
   bool is_active_ = false;
+  std::string pipes_;
   std::string log_;
   off_t log_start_ = 0;
 };

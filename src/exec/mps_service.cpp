@@ -36,14 +36,6 @@ bool site_mps_is_running(const Run& run) {
   return run.mps_control.empty() || capture({run.mps_control}, "get_server_list\n", 5);
 }
 
-// A server can hang once a client has died in the middle of a call, and every later client then
-// hangs with it. It is the server that answers `ps`.
-bool server_hangs(const Run& run) {
-  const double limit = run.settings.probe_timeout();
-  const double start = monotonic_seconds();
-  return !capture({run.mps_control}, "ps\n", limit) && monotonic_seconds() > start + limit;
-}
-
 std::string obstacle_to_private_mps(const Run& run) {
   if (run.mps_control.empty()) return "nvidia-cuda-mps-control is not on PATH";
   for (const Device& device : run.devices) {
@@ -55,6 +47,29 @@ std::string obstacle_to_private_mps(const Run& run) {
       return device.label() + " is older than Volta, where clients share one address space";
   }
   return "";
+}
+
+// Returns when the daemon is to stop: true, unless its server has fallen silent. A server can hang
+// once a client has died in the middle of a call, and every later client then hangs with it.
+bool watch_daemon(const Run& run, const sigset_t& stops) {
+  const timespec interval{0, 20000000};
+  double answered_at = monotonic_seconds();
+  double silence = 0;
+  while (is_running(run.owner) && is_file(mps_file(run, "pipes")) &&
+         !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0) {
+    if (silence >= run.settings.probe_timeout()) {
+      replace_file(mps_file(run, "lost"), "");
+      note(run, {"gpu-mps-unavailable", "",
+                 "went on without MPS, because its server stopped answering; see " +
+                     private_mps_logs(run)});
+      break;
+    }
+    const double asked_at = monotonic_seconds();
+    if (asked_at < answered_at + seconds_between_questions) continue;
+    silence = is_mps_silent(run) ? silence + monotonic_seconds() - asked_at : 0;
+    if (silence == 0) answered_at = monotonic_seconds();
+  }
+  return silence == 0;
 }
 
 }  // namespace
@@ -80,6 +95,12 @@ void choose_mps(Run& run, Notices& notices) {
 }
 
 std::string private_mps_logs(const Run& run) { return mps_file(run, "logs"); }
+
+bool is_mps_silent(const Run& run) {
+  const double limit = std::min(run.settings.probe_timeout(), 5.0);
+  const double start = monotonic_seconds();
+  return !capture({run.mps_control}, "ps\n", limit) && monotonic_seconds() > start + limit;
+}
 
 bool is_private_mps_lost(const Run& run) { return is_file(mps_file(run, "lost")); }
 
@@ -127,24 +148,10 @@ void keep_private_mps(const Run& run) {
     // The build tree is gone, and the loop below ends at once.
   }
 
-  const timespec interval{0, 20000000};
-  bool is_lost = false;
-  for (double asked_at = monotonic_seconds();
-       started && !is_lost && is_running(run.owner) && is_file(mps_file(run, "pipes")) &&
-       !is_file(mps_file(run, "stop")) && sigtimedwait(&stops, nullptr, &interval) < 0;) {
-    if (monotonic_seconds() < asked_at + seconds_between_questions) continue;
-    is_lost = server_hangs(run);
-    asked_at = monotonic_seconds();
-  }
-  if (is_lost && is_file(mps_file(run, "pipes"))) {
-    replace_file(mps_file(run, "lost"), "");
-    note(run, {"gpu-mps-unavailable", "",
-               "went on without MPS, because its server stopped answering; see " +
-                   private_mps_logs(run)});
-  }
   // `quit` lets clients that are still running finish. Only if they do not is the server forced.
-  if (is_lost || (!pipes.empty() && !capture({run.mps_control}, "quit\n", 60) &&
-                  !capture({run.mps_control}, "quit -t 5\n", 30)))
+  const bool answers = !started || watch_daemon(run, stops);
+  if (!answers || (!pipes.empty() && !capture({run.mps_control}, "quit\n", 60) &&
+                   !capture({run.mps_control}, "quit -t 5\n", 30)))
     Child::end_survivors();
   if (!pipes.empty()) remove_tree(pipes);
   replace_file(mps_file(run, "stopped"), "");

@@ -15,6 +15,9 @@ void choose_mps(Run& run, Notices& notices);
 // The private daemon's pipe directory, starting it if this is the first test to ask. Nothing if
 // it did not start, or is lost.
 std::optional<std::string> join_private_mps(const Run& run);
+// Asks the server of this process's environment, for up to 5 s.
+bool is_mps_silent(const Run& run);
+// Whether its keeper has given it up for its silence.
 bool is_private_mps_lost(const Run& run);
 std::string private_mps_logs(const Run& run);
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,24 @@ def test_a_deadlock_is_bounded_and_both_stacks_show_the_call(suite, tmp_path, mp
     if debugger and (not scope.exists() or scope.read_text() == "0\n"):
         assert all("tiles.c:" in stack for stack in stacks)
     assert all(is_gone(pid) for pid in re.findall(r"pid (\d+)", said))
+
+
+def test_ranks_that_are_killed_leave_no_shared_memory(suite):
+    hang_fixture(suite, MPIS[0])
+    ctest = suite.start("ctest", cwd=suite.binary, env={"GPUGUARD_HANG_TIMEOUT": 1.5})
+    segments = set()
+
+    def are_mapped():
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "exe").readlink().is_relative_to(suite.binary):
+                    maps = (process / "maps").read_text()
+                    segments.update(re.findall(r"/dev/shm/vader_segment\S+", maps))
+        return len(segments) == 2
+
+    wait_until(are_mapped)
+    assert "test-hung" in ctest.communicate()[0]
+    assert not any(Path(segment).exists() for segment in segments)
 
 
 def test_the_deadlocks_twin_passes_untouched(suite):

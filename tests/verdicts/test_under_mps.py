@@ -112,28 +112,66 @@ def test_a_card_before_volta_takes_sixteen_clients(mps):
     assert 6 < mps.use()[0].processes <= 16
 
 
-def test_a_fault_spares_the_tests_that_were_waiting_to_start(mps):
+@pytest.mark.parametrize("trouble", ["fault", "silence"])
+def test_trouble_spares_the_tests_that_were_waiting_to_start(mps, tmp_path, trouble):
     cores = len(os.sched_getaffinity(0))
     wide = {"prefix": f"{mps.mpiexec} -n {cores + 1}"}
-    waiting = [f"w{i}" for i in range(6)]
+    waiting = [f"w{i}" for i in range(4)]
+    mps.env |= {"STANDIN_MPS_HANG": tmp_path / "hang", "GPUGUARD_PROBE_TIMEOUT": 2}
     mps.prepare(
-        mps.act("culprit", "await=queued work=0", "", "ENVIRONMENT STANDIN_MPS_FAULT=1", **wide)
-        + mps.act("gate", "await=culprit", "NO_GPU")
+        mps.act("first", "first:await=go work=0", "", "ENVIRONMENT STANDIN_MPS_FAULT=1", **wide)
+        + mps.act("gate", "await=first", "NO_GPU")
         + "".join(mps.act(name, "work=0", "", "DEPENDS gate", **wide) for name in waiting)
     )
     ctest = mps.begin(".*", f"-j{10 * cores + 10}")
     mps.queued(*waiting)
-    mps.mark("queued")
+    if trouble == "fault":
+        mps.mark("go")
+    else:
+        mps.env["STANDIN_MPS_HANG"].touch()
     assert set(mps.finish(ctest).verdicts.values()) == {"Passed"}
-    assert [mps.attempts(name) for name in ("culprit", *waiting)] == [2] + [1] * len(waiting)
+    assert [mps.attempts(name) for name in ("first", *waiting)] == [2] + [1] * len(waiting)
+
+
+@pytest.mark.parametrize(
+    "culprit, properties, patience", [(True, "", 5), (False, "TIMEOUT 2", 4), (False, "", 1)]
+)
+def test_a_client_whose_start_hangs_is_run_again(mps, tmp_path, culprit, properties, patience):
+    gate = tmp_path / "gate"
+    script = f"""
+        [ -e {gate} ] || export STANDIN_START_GATE={gate}
+        exec {mps.scripted} t take=100
+        """
+    fault = f"""
+        until [ -e {gate} ]; do sleep 0.01; done
+        STANDIN_MPS_FAULT=1 exec {mps.scripted} culprit work=0
+        """
+    mps.prepare(
+        mps.add("t", f"sh {mps.write('script', script)}", "", properties)
+        + mps.add("culprit", f"sh {mps.write('fault', fault)}") * culprit
+    )
+    reason = "another client had a GPU fault" if culprit else "CUDA did not start"
+    assert reason in listed(mps.passes(GPUGUARD_PROBE_TIMEOUT=patience), "gpu-rerun")
+    assert mps.attempts("t") == 2
+
+
+@pytest.mark.parametrize("hangs, verdict", [(True, "Passed"), (False, "Timeout")])
+def test_time_that_runs_out_is_put_down_to_a_silent_server(mps, tmp_path, hangs, verdict):
+    mps.env |= {"STANDIN_MPS_HANG": tmp_path / "hang", "GPUGUARD_PROBE_TIMEOUT": 2}
+    ctest = mps.prepare(mps.act("t", "gpu=0 mark=up first:sleep=60", "", "TIMEOUT 2")).begin("t")
+    mps.reach("up")
+    if hangs:
+        mps.env["STANDIN_MPS_HANG"].touch()
+    assert (mps.finish(ctest).verdicts, mps.attempts("t")) == ({"t": verdict}, 1 + hangs)
 
 
 def test_a_client_is_not_killed_while_it_starts(mps, tmp_path):
     gate = tmp_path / "gate"
-    slow = f"TIMEOUT 0.5 ENVIRONMENT STANDIN_START_GATE={gate}"
-    ctest = mps.prepare(mps.act("t", "take=100", "", slow)).begin("t", GPUGUARD_IGNORE="test-hung")
+    slow = f"TIMEOUT 2 ENVIRONMENT STANDIN_START_GATE={gate}"
+    mps.env |= {"GPUGUARD_IGNORE": "test-hung", "GPUGUARD_RERUN": "OFF"}
+    ctest = mps.prepare(mps.act("t", "take=100", "", slow)).begin("t")
     wait_until(gate.exists)
-    time.sleep(1.5)
+    time.sleep(3)
     assert not is_gone(mps.pids("t")[0])
     gate.unlink()
     assert mps.finish(ctest).verdicts == {"t": "Timeout"}
@@ -142,7 +180,7 @@ def test_a_client_is_not_killed_while_it_starts(mps, tmp_path):
 @pytest.mark.parametrize("hangs", [True, False])
 def test_a_server_that_stops_answering_is_given_up(mps, tmp_path, hangs):
     mps.env |= {"STANDIN_MPS_HANG": tmp_path / "hang", "GPUGUARD_PROBE_TIMEOUT": 2 if hangs else 30}
-    no_client = mps.write("no_client", f"exec {mps.scripted} no_client await=end")
+    no_client = mps.write("no_client", f"exec {mps.scripted} no_client await=end exit=1")
     mps.prepare(
         mps.act("client", "gpu=0 mark=up first:await=end")
         + mps.add("no_client", f"sh {no_client}")
@@ -156,7 +194,7 @@ def test_a_server_that_stops_answering_is_given_up(mps, tmp_path, hangs):
         time.sleep(2.5)  # It has been asked by then.
         mps.mark("end")
     result = mps.finish(ctest)
-    assert set(result.verdicts.values()) == {"Passed"}, result.output
+    assert result.verdicts == {"client": "Passed", "no_client": "Failed", "later": "Passed"}
     assert [mps.attempts(name) for name in ("client", "no_client", "later")] == [1 + hangs, 1, 1]
     assert ("stopped answering" in listed(result, "gpu-mps-unavailable")) == hangs
     assert (f"3: {mps.env['CUDA_MPS_PIPE_DIRECTORY']}\n" in result.stdout) == hangs
