@@ -77,11 +77,16 @@ void MpsClient::limit_memory(Mib size, size_t devices) const {
 void MpsClient::end_contexts() const {
   if (!is_active_ || run_.mps_control.empty()) return;
   // After a heading, `ps` prints "<client pid> <context> <server pid> ..." for each context.
+  const Strings contexts = split(capture({run_.mps_control}, "ps\n", 5).value_or(""), '\n');
+  // Told to end one that it is tearing down after a fault, the server may keep that context for
+  // ever. It then refuses all new clients, and in the end hangs.
+  const std::vector<std::int64_t> doomed = clients_logged_as("to be torn down");
   std::set<std::string> commands;
-  for (const std::string& line : split(capture({run_.mps_control}, "ps\n", 5).value_or(""), '\n')) {
+  for (const std::string& line : contexts) {
     const Strings fields = words(line);
     const auto pid = fields.size() > 2 ? to_integer(fields[0]) : std::nullopt;
-    if (pid && descends_from(static_cast<int>(*pid), getpid())) {
+    if (pid && descends_from(static_cast<int>(*pid), getpid()) &&
+        std::count(doomed.begin(), doomed.end(), *pid) == 0) {
       commands.insert("terminate_client " + fields[2] + " " + fields[0] + "\n");
     }
   }
@@ -89,14 +94,18 @@ void MpsClient::end_contexts() const {
     capture({run_.mps_control}, join({commands.begin(), commands.end()}, ""), 10);
 }
 
+// The lines after this one call every client that is torn down an error-triggering process.
 std::vector<std::int64_t> MpsClient::faults() const {
+  return clients_logged_as("encountered a fatal GPU error");
+}
+
+// From lines like "Client {PID: 12, Context: 1} <event>".
+std::vector<std::int64_t> MpsClient::clients_logged_as(const char* event) const {
   std::vector<std::int64_t> pids;
   const Descriptor log(is_active_ ? open(log_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
   if (!log || lseek(log.get(), log_start_, SEEK_SET) < 0) return pids;
-  // "Client {PID: 12, Context: 1} encountered a fatal GPU error." The lines after it call every
-  // client that is torn down an error-triggering process, so only this one names the culprit.
   for (const std::string& line : split(read_all(log.get(), 16 << 20), '\n')) {
-    if (!contains(line, "Client") || !contains(line, "encountered a fatal GPU error")) continue;
+    if (!contains(line, "Client") || !contains(line, event)) continue;
     for (const std::string& word : words(line.substr(line.find("Client")), " :,.{}")) {
       if (!to_integer(word)) continue;
       pids.push_back(*to_integer(word));
@@ -121,7 +130,8 @@ Notices mps_notices(const Run& run, const std::vector<Record>& journal) {
       if (owners.count(pid) && owners[pid] == test) {
         notices.push_back(
             {"gpu-mps-fault", test,
-             std::string("had a fatal GPU fault, which under MPS reaches its neighbours; ") +
+             std::string("had a fatal GPU fault by the MPS server's log, though a fault reaches "
+                         "every client and the log may name the wrong one; ") +
                  (was_rerun ? "it stays outside MPS until it is rebuilt"
                             : "NO_MPS keeps it apart")});
       } else if (!event.flag("succeeded") && !was_rerun) {

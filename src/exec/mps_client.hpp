@@ -28,13 +28,15 @@ class MpsClient {
   bool is_private() const { return is_active_ && run_.mps == Mps::own; }
   // Its private daemon has stopped answering, and has been given up.
   bool is_lost() const;
-  // Has the server end the contexts of the test's processes. NVIDIA requires this before one is
-  // killed: a client that dies with work in flight can take the others with it.
+  // Has the server end the sound contexts of the test's processes. NVIDIA requires this before one
+  // is killed: a client that dies with work in flight can take the others with it.
   void end_contexts() const;
   // The processes that, by the server's log, have had a fatal fault since the test started.
   std::vector<std::int64_t> faults() const;
 
  private:
+  std::vector<std::int64_t> clients_logged_as(const char* event) const;
+
   const Run& run_;
   bool is_active_ = false;
   std::string pipes_;

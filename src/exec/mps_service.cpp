@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 
@@ -50,7 +51,7 @@ std::string obstacle_to_private_mps(const Run& run) {
 }
 
 // Returns when the daemon is to stop: true, unless its server has fallen silent. A server can hang
-// once a client has died in the middle of a call, and every later client then hangs with it.
+// after a client's fault or death, and every later client then hangs with it.
 bool watch_daemon(const Run& run, const sigset_t& stops) {
   const timespec interval{0, 20000000};
   double answered_at = monotonic_seconds();
@@ -68,6 +69,8 @@ bool watch_daemon(const Run& run, const sigset_t& stops) {
     if (asked_at < answered_at + seconds_between_questions) continue;
     silence = is_mps_silent(run) ? silence + monotonic_seconds() - asked_at : 0;
     if (silence == 0) answered_at = monotonic_seconds();
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
   }
   return silence == 0;
 }

@@ -1,6 +1,7 @@
 """MPS decides no verdict: what it may have failed runs again outside it."""
 
 import os
+import re
 import time
 
 import pytest
@@ -163,6 +164,21 @@ def test_time_that_runs_out_is_put_down_to_a_silent_server(mps, tmp_path, hangs,
     if hangs:
         mps.env["STANDIN_MPS_HANG"].touch()
     assert (mps.finish(ctest).verdicts, mps.attempts("t")) == ({"t": verdict}, 1 + hangs)
+
+
+def test_the_server_is_not_told_to_end_a_client_that_it_is_tearing_down(mps):
+    on_each_gpu = f"""
+        for n in 0 1; do {mps.scripted} on$n gpu=$n mark=up$n first:sleep=60 & done
+        wait
+        """
+    mps.gpus("mib=8000", "mib=8000").prepare(
+        mps.add("both", f"sh {mps.write('script', on_each_gpu)}")
+        + mps.act("culprit", "await=up0 await=up1 work=0", "", "ENVIRONMENT STANDIN_MPS_FAULT=1")
+    ).passes()
+    (log,) = mps.binary.glob("gpuguard/runs/*/mps-logs/server.log")
+    hit = set(re.findall(r"PID: (\d+), .* to be torn down", log.read_text()))
+    (spared,) = {str(mps.pids(name)[0]) for name in ("on0", "on1")} - hit
+    assert re.findall(r"terminate 77 (\d+)", (mps.accounts / "mps.log").read_text()) == [spared]
 
 
 def test_a_client_is_not_killed_while_it_starts(mps, tmp_path):
