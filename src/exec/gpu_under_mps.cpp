@@ -79,10 +79,11 @@ std::optional<Explanation> GpuUse::mps_victim() const {
   return Explanation{"gpu-mps-victim",
                      "another client of the MPS server had a fatal GPU fault while this test ran.",
                      {"the server's log names process " + std::to_string(mps_faults_[0])},
-                     "Run it again. The summary after the run names the test at fault."};
+                     "Run it again. The summary after the run names the test that the log blames."};
 }
 
-// The server cannot end a context that is still being made.
+// NVIDIA leaves it undefined what a client's death in the middle of its work does to the server, so
+// a start is let finish first.
 void GpuUse::end_contexts(bool is_to_be_killed) const {
   if (!mps_.is_active() || mps_.is_lost()) return;
   if (counter_.block() && is_to_be_killed) counter_.block()->is_ending = true;

@@ -44,7 +44,7 @@ class MpsClient {
   off_t log_start_ = 0;
 };
 
-// Notices that name the test at fault and its victims, and the advice to turn MPS on.
+// Notices that name the test that the log blames and its victims, and the advice to turn MPS on.
 Notices mps_notices(const Run& run, const std::vector<Record>& journal);
 
 }  // namespace gpuguard
