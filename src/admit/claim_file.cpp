@@ -15,7 +15,8 @@ constexpr int claim_format = 1;
 enum ClaimState { state_waiting, state_out_of_the_way, state_holding };
 constexpr const char* claim_defaults =
     "number=0,state=0,alone=0,clients=0,used=0,test=,pid=0,stop=0,cores=0,run=,sized=1,growths=0,"
-    "first=0,last=0,tree=,reason=,since=0,left=,contexts=,elsewhere=0,precedence=0,bars=0";
+    "first=0,last=0,tree=,reason=,since=0,left=,contexts=,elsewhere=0,precedence=0,bars=0,"
+    "crowded=0";
 
 std::int64_t within_reason(std::int64_t value) {
   if (value > std::int64_t{1} << 31) throw Error("a figure is absurd");
@@ -67,6 +68,7 @@ Claim current_claim(Record record) {
   claim.alone = record.flag("alone");
   claim.bars_empty = record.flag("bars");
   claim.is_stuck = record.flag("stuck");
+  claim.lacks_cores = record.flag("crowded");
   claim.may_stop = record.flag("stop");
   claim.clients = small_number(record, "clients") & 0xffff;
   claim.cores = small_number(record, "cores") & 0xffff;
@@ -112,7 +114,7 @@ std::string claim_text(const Claim& claim) {
   record.set_list("contexts", contexts);
   record.set("started", claim.has_started).set("alone", claim.alone).set("stuck", claim.is_stuck);
   record.set("stop", claim.may_stop).set("clients", claim.clients).set("cores", claim.cores);
-  record.set("bars", claim.bars_empty);
+  record.set("bars", claim.bars_empty).set("crowded", claim.lacks_cores);
   record.set("run", claim.run).set("sized", claim.is_sized).set("growths", claim.growths);
   record.set("elsewhere", static_cast<int>(claim.elsewhere)).set("precedence", claim.precedence);
   record.set_seconds("first", claim.first_held).set_seconds("last", claim.last_grown);

@@ -80,7 +80,7 @@ Mib Claimant::held(Position position) const {
 void Claimant::stop_waiting() {
   if (!claim_.is_waiting()) return;
   for (Claim::Part& part : claim_.parts) part.wanted = 0;
-  claim_.is_stuck = false;
+  claim_.is_stuck = claim_.lacks_cores = false;
   claim_.reason.clear();
   transact({}, [&] { ledger_->announce(); });
 }

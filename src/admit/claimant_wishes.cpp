@@ -168,6 +168,7 @@ void Claimant::wait_for_turn(bool wants_memory, Reply& reply) {
     claim_.reason = "its " + count_of(claim_.cores, "rank") + " would crowd the " +
                     count_of(machine_.cores, "core") + " of this run, which other MPI tests use";
     reply.is_behind_own_run = true;
+    claim_.lacks_cores = reply.decision == Decision::grant && !rival;
   } else if (rival) {
     claim_.reason = claim_.bars_empty
                         ? "it is to run again alone, and test " + rival->test + " may use its GPU"
@@ -191,6 +192,7 @@ Reply Claimant::decide(const std::vector<Wish>& wishes, bool despite_outsiders) 
   if (!claim_.has_started) claim_.parts.clear();
   for (Claim::Part& part : claim_.parts) part.wanted = 0;
   claim_.reason.clear();
+  claim_.lacks_cores = false;
 
   Reply reply;
   for (const Wish& wish : wishes) {

@@ -169,11 +169,17 @@ bool is_behind_own_run(const Claim& mine, const std::string& device,
 }
 
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores) {
+  if (mine.cores == 0) return true;
   int busy = 0;
+  std::map<int, int> ahead;  // their cores, by pid
   for (const Claim& other : others) {
-    if (other.run == mine.run && other.has_started && !other.is_stale) busy += other.cores;
+    if (other.run != mine.run || other.is_stale) continue;
+    if (other.has_started) busy += other.cores;
+    if (other.lacks_cores && other.pid < mine.pid) ahead[other.pid] = other.cores;
   }
-  return mine.cores == 0 || busy == 0 || busy + mine.cores <= cores;
+  const auto fits = [&](int wanted) { return busy == 0 || busy + wanted <= cores; };
+  for (const auto& [pid, wanted] : ahead) busy += fits(wanted) ? wanted : 0;
+  return fits(mine.cores);
 }
 
 const Claim* empty_claim_among(const std::vector<Claim>& others, const std::string& run,

@@ -40,7 +40,8 @@ Decision judge_claim(const Claim& mine, const Claim::Part& part, Mib least,
 bool is_behind_own_run(const Claim& mine, const std::string& device,
                        const std::vector<Claim>& others);
 
-// Whether a test that has not started may take its cores, of the `cores` that its run has.
+// Whether a test that has not started may take its cores, of the `cores` that its run has. Of
+// those that fit, the one that the runner started first goes first, since its order is the plan's.
 bool has_cores(const Claim& mine, const std::vector<Claim>& others, int cores);
 
 // A test that runs where it could use one of these devices, and has shown no use of any; one of

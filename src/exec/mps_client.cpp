@@ -44,20 +44,19 @@ MpsClient::MpsClient(const Run& run, bool is_client) : run_(run) {
     if (run.mps == Mps::site) set_environment("CUDA_MPS_PIPE_DIRECTORY", run.directory + "/no-mps");
     return;
   }
-  std::string logs = environment("CUDA_MPS_LOG_DIRECTORY").value_or("/var/log/nvidia-mps");
-  if (run.mps == Mps::own) {
-    pipes_ = join_private_mps(run).value_or("");
-    if (pipes_.empty()) return;
-    logs = private_mps_logs(run);
-  }
   is_active_ = true;
-  log_ = logs + "/server.log";
+  log_ = (run.mps == Mps::own
+              ? private_mps_logs(run)
+              : environment("CUDA_MPS_LOG_DIRECTORY").value_or("/var/log/nvidia-mps")) +
+         "/server.log";
 }
 
 void MpsClient::enter() {
-  is_active_ &= !is_lost();
   if (is_private()) {
-    set_environment("CUDA_MPS_PIPE_DIRECTORY", pipes_);
+    const std::optional<std::string> pipes = join_private_mps(run_);
+    is_active_ = pipes.has_value();
+    if (!is_active_) return;
+    set_environment("CUDA_MPS_PIPE_DIRECTORY", *pipes);
     // Two work queues are MPS's documented default, but a client that is told so starts sooner.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   }

@@ -16,10 +16,9 @@ int mps_clients(const Job& job, const Command& command, const Run& run, bool is_
 
 class MpsClient {
  public:
-  // Starts the private daemon if need be.
   MpsClient(const Run& run, bool is_client);
-  // Sets the environment that the test will inherit, as it is about to start. What befell the
-  // server while the test waited is none of its concern.
+  // As the test is about to start: starts the private daemon if need be, and sets the environment
+  // that the test will inherit. What befell the server while it waited is none of its concern.
   void enter();
   // Has the server refuse each of the test's processes more than `size` on each of its devices.
   void limit_memory(Mib size, size_t devices) const;
@@ -39,7 +38,6 @@ class MpsClient {
 
   const Run& run_;
   bool is_active_ = false;
-  std::string pipes_;
   std::string log_;
   off_t log_start_ = 0;
 };

@@ -28,6 +28,7 @@ struct Claim {
   bool alone = false;        // it shares no device on which it holds or wants anything
   bool bars_empty = false;   // nor does it run beside a test whose claim is empty
   bool is_stuck = false;     // it waits, but not for other claims, so nobody leaves room for it
+  bool lacks_cores = false;  // it is stuck, and cores are all that it waits for
   bool is_stale = false;     // its launcher has died or stands still. It is then stuck too.
   bool is_left = false;      // its test has ended, and left a process behind
   bool may_stop = false;     // it can be stopped and run again
@@ -49,7 +50,7 @@ struct Claim {
   std::string tree;
   std::string reason;     // why it waits
   double since = 0;       // when its launcher started
-  int pid = 0;            // from which its processes descend
+  int pid = 0;            // from which its processes descend. It also orders the queue for cores.
   std::vector<int> left;  // or, if `is_left`, these
   int uid = 0;            // from the file, not from its content
 

@@ -119,6 +119,36 @@ def test_ranks_stay_within_the_cores(stage, two_cores):
     assert "Raise -j" not in run(stage.companion, "report", stage.binary).stdout
 
 
+def test_tests_get_the_cores_in_the_order_that_ctest_starts_them(stage, two_cores):
+    names = "abcdefgh"
+    ctest = stage.prepare(
+        launched(stage, "first", 2, "await=go")
+        + stage.act("gate", "await=first", "NO_GPU")
+        + "".join(
+            launched(stage, name, 2)
+            + f"set_tests_properties({name} PROPERTIES DEPENDS gate COST {cost})\n"
+            for cost, name in enumerate(names, 1)
+        )
+    ).begin(".*", "-j64")
+    stage.queued(*names)
+    stage.mark("go")
+    assert set(stage.finish(ctest).verdicts.values()) == {"Passed"}
+    began = [(stage.marks / name).stat().st_mtime_ns for name in names]
+    assert began == sorted(began, reverse=True)
+
+
+def test_a_test_that_waits_for_memory_keeps_no_cores(stage, two_cores):
+    wide = f"{stage.mpiexec} -n 2"
+    ctest = stage.prepare(
+        stage.act("holder", "take=7000 mark=held await=small")
+        + stage.act("gate", "await=held", "NO_GPU")
+        + stage.act("large", "take=5000", "", "DEPENDS gate COST 2", wide)
+        + "gpuguard_set_test_needs(TESTS large GPU_MEMORY 2500M)\n"
+        + stage.act("small", "await=held", "", "DEPENDS gate COST 1", wide)
+    ).begin(".*", "-j64")
+    assert set(stage.finish(ctest).verdicts.values()) == {"Passed"}
+
+
 def test_the_cores_hold_back_no_more_than_they_must(stage, two_cores):
     stage.prepare(
         "".join(launched(stage, name, 1, meet(name, "abcdef")) for name in "ab")

@@ -168,6 +168,31 @@ TEST(Rule, KeepsToTheClientLimitOnASecondGpuToo) {
   EXPECT_EQ(judge(mine, {other}, {8000, 0, 0, 15}), Decision::behind_claims);
 }
 
+TEST(Rule, CoresGoToTheEarliestTestsThatFit) {
+  const auto waiting = [](int pid, int cores) {
+    Claim claim;
+    claim.pid = pid;
+    claim.cores = cores;
+    claim.lacks_cores = true;
+    return claim;
+  };
+  Claim running;
+  running.cores = 8;
+  running.has_started = true;
+  std::vector<Claim> others = {waiting(3, 4), running, waiting(2, 6), waiting(1, 12)};
+  EXPECT_TRUE(has_cores(waiting(4, 2), others, 16));
+  EXPECT_FALSE(has_cores(waiting(4, 4), others, 16));
+  EXPECT_TRUE(has_cores(waiting(0, 8), others, 16));
+  EXPECT_FALSE(has_cores(waiting(4, 2), {waiting(1, 32)}, 16));
+
+  // No cores are kept for a test that could not use them.
+  others = {waiting(1, 12), waiting(2, 12), waiting(3, 12)};
+  others[0].lacks_cores = false;
+  others[1].is_stale = true;
+  others[2].run = "another";
+  EXPECT_TRUE(has_cores(waiting(4, 16), others, 16));
+}
+
 TEST(Rule, OfHoldersThatFitTheLargestGoesFirst) {
   Claim small = claim_of(100, 2000, 1);
   const Claim large = claim_of(100, 7000, 2);

@@ -75,11 +75,13 @@ class Run {
     const Test& test = suite_.tests[index];
     gpus.resize(std::min(test.gpus, suite_.gpus));
     launchers_.push_back({index, gpus, 0, now_ + random_.between(0.001, 0.02)});
-    others_.push_back(first_claim(test, gpus, !test.may_stop && test.known == 0));
+    others_.push_back(first_claim(index, gpus, !test.may_stop && test.known == 0));
   }
 
-  Claim first_claim(const Test& test, const std::vector<int>& gpus, bool alone) const {
+  Claim first_claim(size_t index, const std::vector<int>& gpus, bool alone) const {
+    const Test& test = suite_.tests[index];
     Claim claim;
+    claim.pid = static_cast<int>(index);
     for (const int gpu : gpus) claim.parts.push_back({std::to_string(gpu)});
     for (int gpu = 0; alone && gpu < suite_.gpus; ++gpu) {
       if (!claim.part_on(std::to_string(gpu))) claim.parts.push_back({std::to_string(gpu)});
@@ -111,8 +113,10 @@ class Run {
       ++mine_.number;
     }
     mine_.is_stuck = !mine_.has_started && !has_cores(mine_, others_, suite_.cores);
-    if (mine_.is_stuck || !std::all_of(mine_.parts.begin(), mine_.parts.end(),
-                                       [&](const auto& part) { return is_granted(part); })) {
+    const bool has_room = std::all_of(mine_.parts.begin(), mine_.parts.end(),
+                                      [&](const auto& part) { return is_granted(part); });
+    mine_.lacks_cores = mine_.is_stuck && has_room;
+    if (mine_.is_stuck || !has_room) {
       if (me_.waiting_since < 0) {
         me_.waiting_since = now_;
         announce();
@@ -199,7 +203,7 @@ class Run {
       return leave();
     }
     ++outcome_.reruns;
-    mine_ = first_claim(test(), me_.gpus, true);
+    mine_ = first_claim(me_.test, me_.gpus, true);
     me_.step = 0;
     return true;
   }
