@@ -1,5 +1,6 @@
 #include "admit/counter_link.hpp"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <algorithm>
@@ -52,6 +53,12 @@ bool prepare_counter(const std::string& folder, const Inventory& inventory,
   };
   return !driver.empty() && make_directories(folder) && link(driver, driver_alias) &&
          link(counter, "libcuda.so.1") && link(counter, "libcuda.so");
+}
+
+void prepare_start_queue(const std::string& pipes) {
+  const Descriptor file(
+      open((pipes + "/" + StartQueue::file_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  if (file) write_all(file.get(), std::string(sizeof(StartQueue), '\0'));
 }
 
 std::optional<std::string> path_with_counter(const std::string& folder) {

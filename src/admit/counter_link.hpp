@@ -14,6 +14,9 @@ namespace gpuguard {
 bool prepare_counter(const std::string& folder, const Inventory& inventory,
                      const Settings& settings);
 
+// Has the counted clients of the MPS daemon with these `pipes` start CUDA a few at a time.
+void prepare_start_queue(const std::string& pipes);
+
 // LD_LIBRARY_PATH with the counter's `folder` just before the driver. Nothing if that path leads
 // to another driver, which the test then keeps.
 std::optional<std::string> path_with_counter(const std::string& folder);
@@ -32,6 +35,8 @@ class CounterLink {
   std::vector<CounterBlock::Process*> processes() const;
   // The pids of those that are in the driver, starting CUDA or making a context.
   std::vector<int> starters() const;
+  // How long they have waited behind other tests to do so.
+  double seconds_queued() const { return block_ ? static_cast<double>(block_->queued) / 1000 : 0; }
   // Takes off what dead processes held.
   void forget_the_dead() const;
 

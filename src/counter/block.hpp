@@ -15,10 +15,19 @@ namespace gpuguard {
 // The name under which the counter depends on the real driver.
 constexpr const char* driver_alias = "libgpuguard_driver.so";
 
+// Where the clients of a private MPS daemon queue to start CUDA. A new one is all zeros.
+struct StartQueue {
+  static constexpr const char* file_name = "gpuguard-queue";  // in the daemon's pipe directory
+
+  std::atomic<int> issued;
+  // One past the latest ticket that is done, so a process that is slow or dead is overtaken.
+  std::atomic<int> served;
+};
+
 // Sizes are bytes. A new block is all zeros.
 struct CounterBlock {
   // A counter leaves a block of any other version alone, and its test is then not counted.
-  static constexpr std::uint64_t current_version = 0x6770756775617203;
+  static constexpr std::uint64_t current_version = 0x6770756775617204;
   // Holds "/proc/<launcher>/fd/<n> <what that link reads>". The launcher is gone once it does not.
   static constexpr const char* variable = "GPUGUARD_COUNTER";
   // Tells the launcher of a request. It is ignored by default, so a stray one does no harm.
@@ -88,6 +97,7 @@ struct CounterBlock {
   int launcher;
   int device_count;
   bool asks_at_exit;
+  bool may_queue;  // in the StartQueue
 
   // Written by the test.
   std::atomic<bool> is_pool;       // it read the free memory, and took a fifth or more in one piece
@@ -102,6 +112,11 @@ struct CounterBlock {
   // clears those of the dead. Once it has set `is_ending`, no process begins either.
   std::atomic<int> starters[most_starters];
   std::atomic<bool> is_ending;
+
+  // The milliseconds that the test has spent in the StartQueue behind other tests.
+  std::atomic<std::int64_t> queued;
+  std::atomic<std::int64_t> queue_noted_at;  // how far that has been added up
+  std::atomic<int> past_queue;               // its processes that are having their turn
 
   Device devices[most_devices];
   Process processes[most_processes];

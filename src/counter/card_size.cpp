@@ -1,10 +1,10 @@
 // The free and total memory that a test reads.
 #include <algorithm>
 #include <cstdio>
-#include <ctime>
 
 #include "counter/accounts.hpp"
 #include "counter/contexts.hpp"
+#include "counter/system.hpp"
 #include "counter/table.hpp"
 
 namespace gpuguard::counter {
@@ -25,12 +25,6 @@ struct FreeMemoryAnswers {
   FreeMemory on[CounterBlock::most_devices];
 };
 PerProcess<FreeMemoryAnswers> answers;
-
-std::int64_t milliseconds_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-}
 
 // What a process that has ended did not free is counted until the launcher is next asked.
 bool has_dead_holder(int device) {

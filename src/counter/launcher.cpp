@@ -1,7 +1,5 @@
 #include "counter/launcher.hpp"
 
-#include <fcntl.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -9,6 +7,7 @@
 #include <ctime>
 #include <utility>
 
+#include "counter/system.hpp"
 #include "counter/table.hpp"
 
 namespace gpuguard::counter {
@@ -45,17 +44,10 @@ CounterBlock* map_block() {
       !is_launcher_there()) {
     return nullptr;
   }
-  const int file = open(link_path, O_RDWR | O_CLOEXEC);
-  if (file < 0) return nullptr;
-  void* memory = MAP_FAILED;
-  if (lseek(file, 0, SEEK_END) >= static_cast<off_t>(sizeof(CounterBlock))) {
-    memory = mmap(nullptr, sizeof(CounterBlock), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  }
-  close(file);
-  if (memory == MAP_FAILED) return nullptr;
-  auto* found = static_cast<CounterBlock*>(memory);
+  auto* found = static_cast<CounterBlock*>(map_shared(link_path, sizeof(CounterBlock)));
+  if (!found) return nullptr;
   if (found->version == CounterBlock::current_version) return found;
-  munmap(memory, sizeof(CounterBlock));
+  munmap(found, sizeof(CounterBlock));
   return nullptr;
 }
 
@@ -170,8 +162,11 @@ Starting::Starting() {
     place_ = &place;
     break;
   }
+  const KeepErrno keep_errno;
+  turn_.emplace(*mapped_block);
   // The launcher sets the flag and then reads the places, so one of us sees the other.
   if (!block().is_ending) return;
+  turn_.reset();
   if (place_) *std::exchange(place_, nullptr) = 0;
   while (is_launcher_there()) usleep(100'000);
 }

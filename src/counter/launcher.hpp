@@ -1,8 +1,11 @@
 // This process's line to its launcher. Outside a guarded test nothing here has any effect.
 #pragma once
 
+#include <optional>
+
 #include "counter/block.hpp"
 #include "counter/driver.hpp"
+#include "counter/start_queue.hpp"
 
 namespace gpuguard::counter {
 
@@ -42,6 +45,7 @@ class Starting {
 
  private:
   std::atomic<int>* place_ = nullptr;
+  std::optional<QueuePlace> turn_;
 };
 
 // A context grows as it loads code, so the launcher may want a last look at it. Call the first

@@ -151,9 +151,10 @@ class Attempt {
         step_.get());
   }
 
-  // It stands still while the test waits for memory.
+  // It stands still while the test waits for memory, or for its turn to start CUDA.
   double unpaused_time() const {
-    return monotonic_seconds() - (gpu_ ? gpu_->admission().waited() : step_ ? step_->waited() : 0);
+    if (gpu_) return monotonic_seconds() - gpu_->admission().waited() - gpu_->seconds_queued();
+    return monotonic_seconds() - (step_ ? step_->waited() : 0);
   }
 
   double time_left() const {
@@ -183,6 +184,7 @@ class Attempt {
       limit_from_ = unpaused_time();
     }
     pauses_ += waiting_since_.has_value();
+    if (gpu_) pauses_ += std::exchange(queued_, gpu_->seconds_queued()) < gpu_->seconds_queued();
     if (watchdog_) {
       watchdog_->note_pauses(child_->resumptions() + pauses_);
       watchdog_->note_progress(output_size_ + (gpu_    ? gpu_->finished_calls()
@@ -359,6 +361,7 @@ class Attempt {
   std::optional<double> exited_at_;
   std::int64_t output_size_ = 0;
   std::int64_t pauses_ = 0;
+  double queued_ = 0;
   std::string unread_;
   std::string tail_;
   std::optional<Hang> hang_;

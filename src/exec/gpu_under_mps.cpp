@@ -15,13 +15,22 @@ bool is_asleep(int pid) { return !starts_with(status_field(pid, "status", "State
 
 }  // namespace
 
+// A test that may use no GPU does not wait for the server, and nor does one whose clock runs on.
+void GpuUse::enter_mps() {
+  const bool may_wait = !job_.limits.is_clock_foreign;
+  mps_.enter(may_wait && job_.is_gpu_test);
+  if (counter_.block()) counter_.block()->may_queue = may_wait && mps_.is_private();
+  Claimant& claimant = admission_.claimant();
+  if (!mps_.is_active() && std::exchange(claimant.claim().clients, 0) > 0) claimant.refresh();
+}
+
 void GpuUse::note_mps() {
   if (!mps_.is_active()) return;
   mps_faults_ = mps_.faults();
   is_mps_lost_ = mps_.is_lost();
   const std::vector<int> starters = counter_.starters();
   has_begun_cuda_ |= !starters.empty();
-  const double now = monotonic_seconds();
+  const double now = monotonic_seconds() - seconds_queued();
   const double step = now - std::exchange(starters_noted_at_, now);
   if (std::exchange(starters_, starters) != starters) {
     starters_slept_ = 0;

@@ -98,7 +98,7 @@ bool GpuUse::try_to_start() {
   const Placement& placement = job_.placement;
   given_ = *given;
   order_ = order_of_devices(placement, given_, run_.devices);
-  mps_.enter();
+  enter_mps();
   // A private MPS server renumbers devices, and a test's own CUDA_DEVICE_ORDER does too.
   const bool must_name = order_ != placement.visible || mps_.is_private() ||
                          placement.binding == Placement::Binding::narrow;

@@ -63,6 +63,8 @@ class GpuUse {
   std::optional<Explanation> mps_victim() const;
   Strings programs() const { return admission_.usage().programs(); }
 
+  // For its turn to start CUDA. That is besides what it has waited for memory.
+  double seconds_queued() const { return counter_.seconds_queued(); }
   std::optional<Mib> peak() const;
   bool has_used_gpu() const { return peak() > 0 || !admission_.usage().processes().empty(); }
   // Whether the counter may have missed some of its use.
@@ -87,6 +89,7 @@ class GpuUse {
   Mib proven_peak() const;
   bool has_had_company() const;
   bool was_moved() const;
+  void enter_mps();
   void note_mps();
   bool may_be_mps_client() const;
   bool is_mps_culprit() const;

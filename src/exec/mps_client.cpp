@@ -1,10 +1,12 @@
 #include "exec/mps_client.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
 
+#include "exec/journal.hpp"
 #include "exec/mps_service.hpp"
 #include "gpu/mps_limit.hpp"
 #include "util/processes.hpp"
@@ -16,6 +18,19 @@ namespace {
 
 // MPS pays by making contexts cheaper and letting them run side by side, so it needs many.
 constexpr std::int64_t contexts_worth_mps = 32;
+
+constexpr const char* torn_down = "to be torn down";
+// Bytes that hold all that the server says of a fault and of its clients' ends.
+constexpr off_t recent_log = 64 << 10;
+// Launchers end the clients that a fault has hit within this time, unless reruns are off.
+constexpr double seconds_to_recover = 3;
+
+// All zeros if there is no such file.
+struct stat status_of(const std::string& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return status;
+}
 
 }  // namespace
 
@@ -51,17 +66,38 @@ MpsClient::MpsClient(const Run& run, bool is_client) : run_(run) {
          "/server.log";
 }
 
-void MpsClient::enter() {
+// After a fault the server refuses new clients, with error 807, until all that it hit have gone.
+bool MpsClient::await_recovery(double limit) {
+  const struct stat log = status_of(log_);
+  log_start_ = std::max<off_t>(log.st_size - recent_log, 0);
+  const std::vector<std::int64_t> doomed = clients_logged_as(torn_down);
+  const auto is_there = [](std::int64_t pid) { return is_running(static_cast<int>(pid)); };
+  // So a client that lingers does not cost every later test the same wait.
+  const double silence = std::max(wall_seconds() - static_cast<double>(log.st_mtime + 1), 0.0);
+  const double deadline = monotonic_seconds() + limit - silence;
+  while (std::any_of(doomed.begin(), doomed.end(), is_there)) {
+    if (monotonic_seconds() >= deadline) return false;
+    sleep_seconds(0.02);
+  }
+  return true;
+}
+
+void MpsClient::enter(bool may_wait) {
   if (is_private()) {
     const std::optional<std::string> pipes = join_private_mps(run_);
-    is_active_ = pipes.has_value();
+    const bool is_ready = pipes && await_recovery(may_wait ? seconds_to_recover : 0);
+    if (pipes && !is_ready && may_wait) {
+      note(run_, {"gpu-mps-unavailable", "",
+                  "some tests ran without MPS, because a client that a fault had hit was still "
+                  "running, and its server then takes no new ones"});
+    }
+    is_active_ = is_ready && !is_lost();
     if (!is_active_) return;
     set_environment("CUDA_MPS_PIPE_DIRECTORY", *pipes);
     // Two work queues are MPS's documented default, but a client that is told so starts sooner.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   }
-  const Descriptor log(is_active_ ? open(log_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
-  if (log) log_start_ = lseek(log.get(), 0, SEEK_END);
+  if (is_active_) log_start_ = status_of(log_).st_size;
 }
 
 bool MpsClient::is_lost() const { return is_private() && is_private_mps_lost(run_); }
@@ -79,7 +115,7 @@ void MpsClient::end_contexts() const {
   const Strings contexts = split(capture({run_.mps_control}, "ps\n", 5).value_or(""), '\n');
   // Told to end one that it is tearing down after a fault, the server may keep that context for
   // ever. It then refuses all new clients, and in the end hangs.
-  const std::vector<std::int64_t> doomed = clients_logged_as("to be torn down");
+  const std::vector<std::int64_t> doomed = clients_logged_as(torn_down);
   std::set<std::string> commands;
   for (const std::string& line : contexts) {
     const Strings fields = words(line);

@@ -19,7 +19,8 @@ class MpsClient {
   MpsClient(const Run& run, bool is_client);
   // As the test is about to start: starts the private daemon if need be, and sets the environment
   // that the test will inherit. What befell the server while it waited is none of its concern.
-  void enter();
+  // If the server does not recover from a fault soon enough, the test starts outside it.
+  void enter(bool may_wait);
   // Has the server refuse each of the test's processes more than `size` on each of its devices.
   void limit_memory(Mib size, size_t devices) const;
 
@@ -34,6 +35,7 @@ class MpsClient {
   std::vector<std::int64_t> faults() const;
 
  private:
+  bool await_recovery(double limit);
   std::vector<std::int64_t> clients_logged_as(const char* event) const;
 
   const Run& run_;

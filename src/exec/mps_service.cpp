@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "admit/counter_link.hpp"
 #include "exec/child.hpp"
 #include "exec/journal.hpp"
 #include "util/executables.hpp"
@@ -145,6 +146,7 @@ void keep_private_mps(const Run& run) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const bool started =
       !pipes.empty() && capture({run.mps_control, "-d"}, "", run.settings.probe_timeout());
+  if (started) prepare_start_queue(pipes);
   try {
     replace_file(mps_file(run, "pipes"), started ? pipes : "");
   } catch (const std::exception&) {

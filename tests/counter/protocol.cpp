@@ -3,6 +3,7 @@
 //
 // Usage: protocol <case>
 #include <cuda.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -349,6 +350,48 @@ void table() {
   }
 }
 
+// A process calls cuInit while `inside` others are in the driver, and never come out unless
+// `one_leaves`. Returns how many tickets counted as served when it went in.
+int served_on_entry(int inside, bool one_leaves) {
+  using gpuguard::StartQueue;
+  const std::string pipes = std::getenv("STANDIN_DIR");
+  const std::string gate = pipes + "/gate";
+  setenv("CUDA_MPS_PIPE_DIRECTORY", pipes.c_str(), 1);
+  setenv("STANDIN_START_GATE", gate.c_str(), 1);
+  const int file = open((pipes + "/" + StartQueue::file_name).c_str(), O_RDWR | O_CREAT, 0600);
+  EXPECT(ftruncate(file, sizeof(StartQueue)) == 0);
+  auto* queue = static_cast<StartQueue*>(
+      mmap(nullptr, sizeof(StartQueue), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  queue->issued = inside;
+  queue->served = 0;
+  block->queued = 0;
+
+  const pid_t child = fork();
+  if (child == 0) _exit(cuInit(0));
+  while (one_leaves && queue->issued == inside) usleep(100);
+  if (one_leaves) queue->served = 1;
+  while (access(gate.c_str(), F_OK) != 0) usleep(100);
+  const int on_entry = queue->served;
+  unlink(gate.c_str());
+  int status = 1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+  // Those before it no longer hold anyone up.
+  EXPECT(queue->served == (block->may_queue ? inside + 1 : 0));
+  return on_entry;
+}
+
+void start_queue() {
+  EXPECT(served_on_entry(40, false) == 0);
+  block->may_queue = true;
+  EXPECT(served_on_entry(2, false) == 0 && block->queued == 0);
+  EXPECT(served_on_entry(3, true) == 1);
+  EXPECT(served_on_entry(40, false) == 41 && block->queued >= 500 && block->past_queue == 0);
+  block->past_queue = 1;  // it now waits behind a process of its own test
+  EXPECT(served_on_entry(3, false) == 4 && block->queued == 0);
+  block->device_count = 2;
+  EXPECT(served_on_entry(5, false) == 0);
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -369,6 +412,7 @@ int main(int /*argc*/, char** argv) {
                                                    CASE(last_look),     CASE(fork_and_exec),
                                                    CASE(errors),        CASE(error_at_start),
                                                    CASE(ucx),           CASE(lookup),
-                                                   CASE(table),         CASE(lasting_free_memory)};
+                                                   CASE(table),         CASE(lasting_free_memory),
+                                                   CASE(start_queue)};
   cases.at(name)();
 }

@@ -9,7 +9,7 @@ from harness import missing, run
 
 CASES = """allowance refused_by_driver repeated free_while_waiting launcher_gone other_device
 other_version free_memory lasting_free_memory last_look fork_and_exec errors error_at_start ucx
-lookup table""".split()  # noqa: SIM905
+lookup table start_queue""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")

@@ -134,6 +134,24 @@ def test_trouble_spares_the_tests_that_were_waiting_to_start(mps, tmp_path, trou
     assert [mps.attempts(name) for name in ("first", *waiting)] == [2] + [1] * len(waiting)
 
 
+@pytest.mark.parametrize("lingers", [False, True])
+def test_no_test_starts_under_a_server_that_is_recovering(mps, lingers):
+    # With reruns off, nothing ends the victim, and error 807 would fail the later test for good.
+    size = "GPU_MEMORY 1M"
+    ctest = mps.prepare(
+        mps.act("victim", "gpu=0 mark=up await=leave", size)
+        + mps.act("culprit", "await=up work=0", size, "ENVIRONMENT STANDIN_MPS_FAULT=1")
+        + mps.act("later", f"work=0 {WHERE} mark=leave", size, "DEPENDS culprit")
+    ).begin(".*", "-j3", "-V", GPUGUARD_RERUN="OFF")
+    if not lingers:
+        mps.queued("later")
+        mps.mark("leave")
+    result = mps.finish(ctest)
+    assert result.verdicts["later"] == "Passed", result.output
+    assert (f"3: {mps.env['CUDA_MPS_PIPE_DIRECTORY']}\n" in result.stdout) == lingers
+    assert ("takes no new ones" in listed(result, "gpu-mps-unavailable")) == lingers
+
+
 @pytest.mark.parametrize(
     "culprit, properties, patience", [(True, "", 5), (False, "TIMEOUT 2", 4), (False, "", 1)]
 )

@@ -1,0 +1,73 @@
+#include "counter/start_queue.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "counter/system.hpp"
+
+namespace gpuguard::counter {
+namespace {
+
+// With fewer, the driver is idle while they do the part of the work that needs no lock.
+constexpr int places_for_a_device = 3;
+// Several contexts' time. If none is done by then, the driver's lock is not what they wait for.
+constexpr std::int64_t longest_standstill_ms = 500;
+
+StartQueue* map_queue() {
+  const char* pipes = std::getenv("CUDA_MPS_PIPE_DIRECTORY");
+  if (!pipes) return nullptr;
+  char path[PATH_MAX];
+  std::snprintf(path, sizeof path, "%s/%s", pipes, StartQueue::file_name);
+  return static_cast<StartQueue*>(map_shared(path, sizeof(StartQueue)));
+}
+
+}  // namespace
+
+QueuePlace::QueuePlace(CounterBlock& block)
+    : block_(block), queue_(block.may_queue ? map_queue() : nullptr) {
+  if (!queue_) return;
+  ticket_ = queue_->issued++;
+  wait();
+  ++block_.past_queue;
+}
+
+QueuePlace::~QueuePlace() {
+  if (!queue_) return;
+  --block_.past_queue;
+  count_as_served(ticket_ + 1);
+  munmap(queue_, sizeof(StartQueue));
+}
+
+void QueuePlace::wait() {
+  const int places = places_for_a_device * block_.device_count;
+  std::int64_t now = milliseconds_now();
+  std::int64_t moved_at = now;
+  for (int served = queue_->served; ticket_ - served >= places && !block_.is_ending;) {
+    const timespec moment{0, 10'000'000};  // by which the launcher's clock may run ahead
+    syscall(SYS_futex, &queue_->served, FUTEX_WAIT, served, &moment, nullptr, 0);
+    const std::int64_t before = std::exchange(now, milliseconds_now());
+    note_wait(before, now);
+    if (served != queue_->served) moved_at = now;
+    if (now - moved_at > longest_standstill_ms) count_as_served(queue_->issued);
+    served = queue_->served;
+  }
+}
+
+// Each moment counts once, however many of the test's processes wait in it. Behind one of its own,
+// a process would wait in a serial run too.
+void QueuePlace::note_wait(std::int64_t from, std::int64_t to) const {
+  std::int64_t noted = block_.queue_noted_at;
+  while (noted < to && !block_.queue_noted_at.compare_exchange_weak(noted, to)) {
+  }
+  if (noted < to && block_.past_queue == 0) block_.queued += to - std::max(from, noted);
+}
+
+void QueuePlace::count_as_served(int count) const {
+  raise_to(queue_->served, count);
+  syscall(SYS_futex, &queue_->served, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace gpuguard::counter

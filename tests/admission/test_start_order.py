@@ -1,0 +1,72 @@
+"""Under a private MPS daemon, the driver's one lock goes to the tests in a useful order."""
+
+import re
+import struct
+import time
+from pathlib import Path
+
+import pytest
+from verdicts.stage import MPS
+
+
+@pytest.mark.parametrize("needs, turns", [("", 6), ("NO_MPS", 0)])
+def test_clients_queue_to_start_cuda_and_to_make_a_context(stage, needs, turns):
+    stage.env |= MPS
+    look = stage.write("look", "od -An -td4 -N4 $CUDA_MPS_PIPE_DIRECTORY/gpuguard-queue >$MARKS/n")
+    stage.prepare(
+        stage.act("t", "ranks=3 take=10", needs) + stage.add("look", f"sh {look}", "", "DEPENDS t")
+    ).passes()
+    assert int((stage.marks / "n").read_text() or 0) == turns
+
+
+@pytest.mark.parametrize("steps, verdict", [("", "Passed"), ("sleep=60", "Timeout")])
+def test_the_clock_stands_still_in_the_queue(stage, steps, verdict):
+    stage.env |= MPS | {"GPUGUARD_RERUN": "OFF", "GPUGUARD_HANG_TIMEOUT": 0 if steps else 1}
+    ctest = stage.prepare(
+        stage.act("first", "take=10 mark=up await=go", "GPU_MEMORY 10M")
+        + stage.act("t", f"take=10 {steps}", "GPU_MEMORY 10M", "TIMEOUT 1.5 DEPENDS first")
+    ).begin(".*")
+    stage.reach("up")
+    pipes = (stage.accounts / "mps.log").read_text().split()[1]
+    with Path(pipes, "gpuguard-queue").open("r+b", buffering=0) as queue:
+        queue.write(struct.pack("ii", 100, 0))
+        stage.mark("go")
+        stage.reach("t")
+        for served in range(1, 50):  # Others go through the queue for 2.5 s.
+            time.sleep(0.05)
+            queue.seek(4)
+            queue.write(struct.pack("i", served))
+    assert stage.finish(ctest).verdicts == {"first": "Passed", "t": verdict}
+
+
+@pytest.mark.parametrize("broken, clients", [("1", "0"), (None, "1")])
+def test_a_test_that_starts_outside_takes_no_clients_place(stage, broken, clients):
+    stage.env |= MPS | {"STANDIN_MPS_BROKEN": broken}
+    ctest = stage.prepare(stage.act("t", "take=10 mark=up await=go")).begin("t")
+    stage.reach("up")
+    assert re.findall(r"clients=(\d+)", stage.claims()["t"]) == [clients]
+    stage.mark("go")
+    assert stage.finish(ctest).verdicts == {"t": "Passed"}
+
+
+def test_tests_outside_mps_start_last_until_their_time_is_known(stage):
+    stage.env |= MPS
+    stage.prepare(
+        stage.act("outside", "take=10", "NO_MPS")
+        + stage.act("chosen", "take=10", "NO_MPS", "COST 5")
+        + stage.act("host", "exit=0", "NO_MPS NO_GPU")
+        + stage.act("client", "take=10")
+    )
+
+    def started(*args, **env):
+        lines = stage.passes(*args, **env).stdout.splitlines()
+        return [line.split()[-1] for line in lines if line.lstrip().startswith("Start ")]
+
+    def costs(*args, **env):
+        properties = stage.properties(*args, env=env)
+        return [name for name in properties if properties[name].get("COST", 0) < 0]
+
+    assert costs("-j4") == ["outside"]
+    assert costs("-j1") == costs("-j4", GPUGUARD_MPS="OFF") == []
+    assert started("-j2") == ["chosen", "host", "client", "outside"]
+    assert costs("-j4") == []
