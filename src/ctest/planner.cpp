@@ -114,11 +114,9 @@ std::vector<double> find_costs(const std::vector<Test>& tests,
   std::vector<Contender> contenders;
   for (size_t i = 0; i < tests.size(); ++i) {
     const auto found = latest.find(tests[i].name);
-    const bool shuns_mps = run.mps == Mps::own && !allotments[i].placement.visible.empty() &&
-                           (tests[i].nests_kernels || !tests[i].needs.mps);
     contenders.push_back(
         {&allotments[i], tests[i].needs.ranks,
-         found == latest.end() ? std::nullopt : std::optional(found->second.second), shuns_mps});
+         found == latest.end() ? std::nullopt : std::optional(found->second.second)});
   }
   return start_order(contenders, capacities, std::min(run.jobs, std::max(run.cores, 2)));
 }
@@ -248,7 +246,7 @@ std::string plan_run(TestList& list, const Invocation& invocation, const Invento
     } else if (requests[i]) {
       properties = {{"RESOURCE_LOCK", lanes.locks(allotments[i], capacities)}};
     }
-    if (costs[i] != 0 && !tests[i].has("COST")) properties.emplace_back("COST", fixed(costs[i], 3));
+    if (costs[i] > 0 && !tests[i].has("COST")) properties.emplace_back("COST", fixed(costs[i], 3));
     Ticket ticket;
     ticket.job.placement = allotments[i].placement;
     ticket.has_own_spec = scheme.groups;

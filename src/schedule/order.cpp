@@ -37,12 +37,8 @@ std::vector<double> start_order(const std::vector<Contender>& tests,
   }
   // A test that takes a good part of the whole run ranks with the largest.
   for (size_t i = 0; i < tests.size(); ++i) {
-    if (sizes[i] > 0) {
+    if (sizes[i] > 0)
       costs[i] = 0.001 + sizes[i] * shortest_run + 3 * tests[i].seconds.value_or(typical);
-    } else if (tests[i].shuns_mps && !tests[i].seconds) {
-      // Its context holds up the driver for twice as long as a client's, and all who come after.
-      costs[i] = -0.001;
-    }
   }
   return costs;
 }

@@ -49,24 +49,10 @@ def test_a_test_that_starts_outside_takes_no_clients_place(stage, broken, client
     assert stage.finish(ctest).verdicts == {"t": "Passed"}
 
 
-def test_tests_outside_mps_start_last_until_their_time_is_known(stage):
+def test_a_test_outside_mps_keeps_its_place(stage):
     stage.env |= MPS
     stage.prepare(
         stage.act("outside", "take=10", "NO_MPS")
-        + stage.act("chosen", "take=10", "NO_MPS", "COST 5")
-        + stage.act("host", "exit=0", "NO_MPS NO_GPU")
-        + stage.act("client", "take=10")
+        + "".join(stage.act(name, "take=10") for name in "abc")
     )
-
-    def started(*args, **env):
-        lines = stage.passes(*args, **env).stdout.splitlines()
-        return [line.split()[-1] for line in lines if line.lstrip().startswith("Start ")]
-
-    def costs(*args, **env):
-        properties = stage.properties(*args, env=env)
-        return [name for name in properties if properties[name].get("COST", 0) < 0]
-
-    assert costs("-j4") == ["outside"]
-    assert costs("-j1") == costs("-j4", GPUGUARD_MPS="OFF") == []
-    assert started("-j2") == ["chosen", "host", "client", "outside"]
-    assert costs("-j4") == []
+    assert re.findall(r"Start +\d+: (\w+)", stage.passes("-j2").stdout) == ["outside", *"abc"]
