@@ -3,7 +3,6 @@
 //
 // Usage: protocol <case>
 #include <cuda.h>
-#include <fcntl.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -11,41 +10,16 @@
 #include <map>
 #include <random>
 
-#include "comparison.hpp"
 #include "counter/table.hpp"
-
-#define EXPECT(condition) \
-  if (!(condition)) give_up("line " + std::to_string(__LINE__) + ": " #condition)
+#include "own_block.hpp"
 
 namespace {
 
-using gpuguard::CounterBlock;
 using Request = CounterBlock::Request;
 using Answer = CounterBlock::Answer;
 constexpr std::int64_t mib = MiB;
 
-int block_file = -1;
-CounterBlock* block = nullptr;
-CounterBlock::Device* card = nullptr;
-CounterBlock::Process* self = nullptr;
 CUcontext primary = nullptr;
-
-// The block has one device: the second of the stand-in's two.
-void make_block() {
-  block_file = memfd_create("block", 0);
-  EXPECT(ftruncate(block_file, sizeof(CounterBlock)) == 0);
-  block = static_cast<CounterBlock*>(
-      mmap(nullptr, sizeof(CounterBlock), PROT_READ | PROT_WRITE, MAP_SHARED, block_file, 0));
-  block->version = CounterBlock::current_version;
-  block->launcher = getpid();
-  block->device_count = 1;
-  card = &block->devices[0];
-  self = &block->processes[0];
-  std::memcpy(card->uuid, "\xa1\xab\xcd\xef\x00\x00\x11\x11\x22\x22\x33\x33\x44\x44\x55\x55", 16);
-  const std::string link =
-      "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(block_file);
-  setenv(CounterBlock::variable, (link + " /memfd:block (deleted)").c_str(), 1);
-}
 
 template <class Work>
 auto meanwhile(Work work) {
@@ -350,48 +324,6 @@ void table() {
   }
 }
 
-// A process calls cuInit while `inside` others are in the driver, and never come out unless
-// `one_leaves`. Returns how many tickets counted as served when it went in.
-int served_on_entry(int inside, bool one_leaves) {
-  using gpuguard::StartQueue;
-  const std::string pipes = std::getenv("STANDIN_DIR");
-  const std::string gate = pipes + "/gate";
-  setenv("CUDA_MPS_PIPE_DIRECTORY", pipes.c_str(), 1);
-  setenv("STANDIN_START_GATE", gate.c_str(), 1);
-  const int file = open((pipes + "/" + StartQueue::file_name).c_str(), O_RDWR | O_CREAT, 0600);
-  EXPECT(ftruncate(file, sizeof(StartQueue)) == 0);
-  auto* queue = static_cast<StartQueue*>(
-      mmap(nullptr, sizeof(StartQueue), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
-  queue->issued = inside;
-  queue->served = 0;
-  block->queued = 0;
-
-  const pid_t child = fork();
-  if (child == 0) _exit(cuInit(0));
-  while (one_leaves && queue->issued == inside) usleep(100);
-  if (one_leaves) queue->served = 1;
-  while (access(gate.c_str(), F_OK) != 0) usleep(100);
-  const int on_entry = queue->served;
-  unlink(gate.c_str());
-  int status = 1;
-  EXPECT(waitpid(child, &status, 0) == child && status == 0);
-  // Those before it no longer hold anyone up.
-  EXPECT(queue->served == (block->may_queue ? inside + 1 : 0));
-  return on_entry;
-}
-
-void start_queue() {
-  EXPECT(served_on_entry(40, false) == 0);
-  block->may_queue = true;
-  EXPECT(served_on_entry(2, false) == 0 && block->queued == 0);
-  EXPECT(served_on_entry(3, true) == 1);
-  EXPECT(served_on_entry(40, false) == 41 && block->queued >= 500 && block->past_queue == 0);
-  block->past_queue = 1;  // it now waits behind a process of its own test
-  EXPECT(served_on_entry(3, false) == 4 && block->queued == 0);
-  block->device_count = 2;
-  EXPECT(served_on_entry(5, false) == 0);
-}
-
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -412,7 +344,6 @@ int main(int /*argc*/, char** argv) {
                                                    CASE(last_look),     CASE(fork_and_exec),
                                                    CASE(errors),        CASE(error_at_start),
                                                    CASE(ucx),           CASE(lookup),
-                                                   CASE(table),         CASE(lasting_free_memory),
-                                                   CASE(start_queue)};
+                                                   CASE(table),         CASE(lasting_free_memory)};
   cases.at(name)();
 }

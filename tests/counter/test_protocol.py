@@ -9,7 +9,7 @@ from harness import missing, run
 
 CASES = """allowance refused_by_driver repeated free_while_waiting launcher_gone other_device
 other_version free_memory lasting_free_memory last_look fork_and_exec errors error_at_start ucx
-lookup table start_queue""".split()  # noqa: SIM905
+lookup table""".split()  # noqa: SIM905
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,10 @@ def test_case(protocol, loaded, case):
     if case == "ucx" and not ctypes.util.find_library("ucs"):
         missing("UCX")
     assert run(protocol, case, env=loaded).output == ""
+
+
+def test_the_queue_to_start_cuda(build_program, loaded):
+    assert run(build_program("start_queue"), env=loaded).output == ""
 
 
 def test_it_brings_only_the_c_library_and_exports_only_driver_calls(counter):
