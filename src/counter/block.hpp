@@ -21,21 +21,12 @@ namespace gpuguard {
 constexpr const char* driver_alias = "libgpuguard_driver.so";
 constexpr const char* nvml_alias = "libgpuguard_real_nvml.so";
 
-// Where the clients of a private MPS daemon queue to start CUDA. A new one is all zeros.
-struct StartQueue {
-  static constexpr const char* file_name = "gpuguard-queue";  // in the daemon's pipe directory
-
-  std::atomic<int> issued;
-  // One past the latest ticket that is done, so a process that is slow or dead is overtaken.
-  std::atomic<int> served;
-};
-
 // A System V segment, because a limit on the size of files does not apply to one, and because it
 // can be found whichever process is the launcher. It is marked as removed from the start, so it
 // goes with the last process that has it. Sizes are bytes. A new block is all zeros.
 struct CounterBlock {
   // A counter leaves a block of any other version alone, and its test is then not counted.
-  static constexpr std::uint64_t current_version = 0x6770756775617206;
+  static constexpr std::uint64_t current_version = 0x6770756775617207;
   // Holds "<id> <token>".
   static constexpr const char* variable = "GPUGUARD_COUNTER";
   // Tells the launcher of a request. It is ignored by default, so a stray one does no harm.
@@ -129,9 +120,11 @@ struct CounterBlock {
   std::uint64_t pid_namespace;  // in any other, the pids in here would name the wrong processes
   int device_count;
   bool asks_at_exit;
-  bool may_queue;  // in the StartQueue
   bool has_turn_board;
-  int turn_board;   // the id of that segment
+  int turn_board;  // the id of that segment
+  // A process makes its context once fewer than this are before it in the card's queue. With 0, it
+  // does not queue.
+  int contexts_at_once;
   int work_queues;  // what the test inherits in CUDA_DEVICE_MAX_CONNECTIONS, or 0
 
   // The process that answers requests. It may hand over to another, and is 0 once none will.
@@ -162,11 +155,11 @@ struct CounterBlock {
   std::atomic<int> starters[most_starters];
   std::atomic<bool> is_ending;
 
-  // The nanoseconds that the test has spent behind other tests, in the StartQueue or for a turn.
+  // The nanoseconds that the test has spent behind other tests, to make a context or for a turn.
   std::atomic<std::int64_t> queued;
   std::atomic<std::int64_t> queue_noted_at;  // how far that has been added up
-  std::atomic<int>
-      past_queue;  // its processes that the StartQueue has let through, until they are done
+  // Its processes that a queue for contexts has let through, until they are done.
+  std::atomic<int> past_queue;
 
   Device devices[most_devices];
   Process processes[most_processes];

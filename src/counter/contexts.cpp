@@ -50,7 +50,7 @@ Status make_context(int device, Call call, Record record) {
     if (answer == Answer::refuse) return {out_of_memory};
     if (answer == Answer::pending) add_contexts(device, 1);
     const Status status = [&] {
-      const Starting starting;
+      const Starting starting(device);
       return call();
     }();
     if (status == success) {

@@ -134,7 +134,7 @@ Answer Asking::ask(Request request, int device, Bytes bytes) {
   return post(request, device, bytes);
 }
 
-Starting::Starting() {
+Starting::Starting(int device) {
   if (!mapped_block) return;
   for (std::atomic<int>& place : block().starters) {
     int nobody = 0;
@@ -143,7 +143,7 @@ Starting::Starting() {
     break;
   }
   const KeepErrno keep_errno;
-  queue_place_.emplace(*mapped_block);
+  if (device != no_device) queue_place_.emplace(*mapped_block, device);
   // The launcher sets the flag and then reads the places, so one of us sees the other.
   if (!block().is_ending) return;
   queue_place_.reset();

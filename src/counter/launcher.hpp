@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "counter/connection.hpp"
+#include "counter/context_queue.hpp"
 #include "counter/driver.hpp"
 #include "counter/record.hpp"
-#include "counter/start_queue.hpp"
 
 namespace gpuguard::counter {
 
@@ -34,10 +34,10 @@ class Asking {
   Answer ask(Request request, int device, Bytes bytes = 0);
 };
 
-// Lasts as long as a call of the driver that starts CUDA or makes a context.
+// Lasts as long as a call of the driver that starts CUDA, or makes a context on `device`.
 class Starting {
  public:
-  Starting();
+  explicit Starting(int device = no_device);
   ~Starting();
   Starting(const Starting&) = delete;
   Starting& operator=(const Starting&) = delete;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -59,17 +58,6 @@ inline void* attach_segment(int id, size_t size) {
   shmid_ds status{};
   if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != size) return nullptr;
   void* memory = shmat(id, nullptr, 0);
-  return memory == MAP_FAILED ? nullptr : memory;
-}
-
-// The first `size` bytes of a file, to read and write. Null if it does not have them.
-inline void* map_shared(const char* path, size_t size) {
-  const int file = open(path, O_RDWR | O_CLOEXEC);
-  if (file < 0) return nullptr;
-  void* memory = lseek(file, 0, SEEK_END) >= static_cast<off_t>(size)
-                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                     : MAP_FAILED;
-  close(file);
   return memory == MAP_FAILED ? nullptr : memory;
 }
 

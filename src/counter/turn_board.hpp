@@ -1,4 +1,5 @@
-// The memory in which all guarded processes on a machine see whose turn it is on each card.
+// The memory in which all guarded processes on a machine see whose turn it is on each card, and
+// queue to make their contexts.
 //
 // Any user can write to it, so no value in it is trusted: whatever it holds, a process waits only
 // for a short while. It is a System V segment, which unlike a file cannot be cut short under those
@@ -11,8 +12,14 @@
 namespace gpuguard {
 
 struct TurnBoard {
-  static constexpr std::uint64_t current_version = 0x676775747572'6e01;
+  static constexpr std::uint64_t current_version = 0x676775747572'6e02;
   static constexpr int most_cards = 128;
+
+  struct ContextQueue {
+    std::atomic<std::uint32_t> issued;
+    // One past the latest ticket that is done, so a process that is slow or dead is overtaken.
+    std::atomic<std::uint32_t> served;
+  };
 
   struct alignas(64) Card {
     // As `holder`: an open turn, in which all go ahead that have not asked for one of their own.
@@ -33,6 +40,8 @@ struct TurnBoard {
     std::atomic<std::uint32_t> next_ticket;
     std::atomic<std::uint32_t> front;
     std::atomic<std::uint32_t> bell;  // waiters sleep on it, and it changes with every turn
+
+    ContextQueue context_queue;
   };
 
   std::atomic<std::uint64_t> version;

@@ -1,7 +1,6 @@
 #include "counter/turns.hpp"
 
-#include <cstring>
-
+#include "counter/board.hpp"
 #include "counter/launcher.hpp"
 #include "counter/record.hpp"
 #include "counter/system.hpp"
@@ -39,9 +38,6 @@ constexpr Nanoseconds company_lingers = 25 * turn_length;
 constexpr int several_devices = -2;
 constexpr auto unordered = std::memory_order_relaxed;
 
-// A forked child keeps it.
-TurnBoard* turn_board = nullptr;
-
 struct Seats {
   Mutex joining;
   std::uint64_t process = 0;  // as the board knows it. A pid may be another's in a container.
@@ -49,17 +45,6 @@ struct Seats {
   Seat at[CounterBlock::most_devices];
 };
 PerProcess<Seats> seats;
-
-TurnBoard::Card* find_card(const unsigned char (&uuid)[16]) {
-  std::uint64_t halves[2];
-  std::memcpy(halves, uuid, sizeof halves);
-  const std::uint64_t name = (spread(halves[0]) ^ halves[1]) | 1;
-  for (TurnBoard::Card& card : turn_board->cards) {
-    std::uint64_t found = 0;
-    if (card.name.compare_exchange_strong(found, name) || found == name) return &card;
-  }
-  return nullptr;
-}
 
 Seat* current_seat() {
   int device = seats.only_device.load(std::memory_order_acquire);
@@ -161,15 +146,12 @@ void end_call(Seat& seat, bool ends_round, Nanoseconds now) {
 
 // The clients of MPS share one context, so the card has nothing to change.
 void join_turns(int device) {
-  if (!block().has_turn_board || is_mps_client()) return;
-  const KeepErrno keep_errno;
+  TurnBoard::Card* card = is_mps_client() ? nullptr : card_on_board(device);
+  if (!card) return;
   const Lock lock(seats.joining);
-  if (!turn_board) {
-    turn_board = static_cast<TurnBoard*>(attach_segment(block().turn_board, sizeof(TurnBoard)));
-  }
-  if (!turn_board || seats.at[device].card) return;
+  if (seats.at[device].card) return;
   seats.process = spread(block().token + getpid()) | 1;
-  seats.at[device].card = find_card(block().devices[device].uuid);
+  seats.at[device].card = card;
   seats.only_device = seats.only_device == no_device ? device : several_devices;
 }
 

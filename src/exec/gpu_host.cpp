@@ -7,6 +7,7 @@
 #include "admit/deadlock.hpp"
 #include "admit/measurements.hpp"
 #include "admit/precedents.hpp"
+#include "exec/context_terms.hpp"
 #include "exec/journal.hpp"
 #include "exec/mpi.hpp"
 #include "exec/setup.hpp"
@@ -77,26 +78,18 @@ GpuHost::GpuHost(const Job& job, const Command& command, const Run& run, GpuMoni
 
 // ---- Before it starts ----
 
-// MPS has its own number of queues. Only the counter would see that a test has outgrown its budget,
-// and only a second attempt would put that right.
-int GpuHost::find_work_queues() const {
-  const bool is_chosen = environment(work_queues_variable) ||
-                         contains(join(command_.words, " "), work_queues_variable);
-  if (is_chosen || mps_.is_active() || node_ || !counter_.block() || conditions_.is_rerun())
-    return usual_work_queues;
-  const int budgeted = job_.needs.budget ? job_.needs.budget->queues : 0;
-  const bool may_trust = (job_.may_rerun && job_.variant.empty()) || budgeted == usual_work_queues;
-  return choose_work_queues(may_trust ? budgeted : 0, measured_);
-}
-
 void GpuHost::set_up_environment() {
   const Placement& placement = job_.placement;
   order_ = order_of_devices(placement, given(), run_.devices);
   // A test that may use no GPU does not wait for the server, and nor does one whose clock runs on.
   mps_.enter(job_.is_gpu_test, job_.limits.is_clock_foreign);
   gate_.surroundings().clients = mps_.clients();
-  if (run_.settings.is_on("TURNS", true)) counter_.take_turns(Ledger::path(run_.settings));
-  work_queues_ = find_work_queues();
+  if (run_.settings.is_on("TURNS", true))
+    counter_.take_turns(Ledger::path(run_.settings), find_contexts_at_once(job_, mps_.is_active()));
+  // MPS has its own number of queues. Only the counter would see that a test has outgrown its
+  // budget, and only a second attempt would put that right.
+  if (!mps_.is_active() && !node_ && counter_.block() && !conditions_.is_rerun())
+    work_queues_ = find_work_queues(job_, command_, measured_);
   if (work_queues_ < usual_work_queues)
     set_environment(work_queues_variable, std::to_string(work_queues_));
   if (CounterBlock* block = counter_.block())
@@ -150,7 +143,7 @@ void GpuHost::note_interrupt(bool is_coming) {
 void GpuHost::update_report() {
   HostReport& report = reports_[0];
   const Claim& claim = gate_.state().claim;
-  // A wait to start CUDA, or for a server that is held back, is no silence of the test's.
+  // A wait to make a context, or for a server that is held back, is no silence of the test's.
   report.progress = gate_.finished_calls() +
                     std::llround(1000 * (counter_.seconds_queued() + gate_.seconds_held()));
   report.uncharged = uncharged();

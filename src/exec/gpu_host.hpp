@@ -33,7 +33,6 @@ class GpuHost : public Hosts {
   }
 
  private:
-  int find_work_queues() const;
   void set_up_environment();
 
   const Usage& usage() const { return gate_.meter().usage(); }

@@ -88,7 +88,6 @@ void MpsClient::enter(bool is_gpu_test, bool is_clock_foreign) {
     }
     if (!is_ready || is_private_mps_lost(run_)) clients_ = 0;
     if (!is_active()) return;
-    if (counter_.block()) counter_.block()->may_queue = !is_clock_foreign;
     set_environment("CUDA_MPS_PIPE_DIRECTORY", *pipes);
     // Two work queues are MPS's documented default, but a client that is told so starts sooner.
     set_default(work_queues_variable, "2");

@@ -9,7 +9,6 @@
 #include "exec/child.hpp"
 #include "exec/journal.hpp"
 #include "gpu/detect.hpp"
-#include "link/counter_link.hpp"
 #include "util/executables.hpp"
 #include "util/processes.hpp"
 #include "util/subprocess.hpp"
@@ -136,7 +135,6 @@ void keep_private_mps(const Run& run) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   const bool started =
       !pipes.empty() && capture({run.mps_control, "-d"}, "", run.settings.probe_timeout());
-  if (started) prepare_start_queue(pipes);
   try {
     replace_file(mps_file(run, "pipes"), started ? pipes : "");
   } catch (const std::exception&) {

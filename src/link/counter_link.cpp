@@ -77,12 +77,6 @@ bool prepare_counter(const std::string& folder, const Inventory& inventory,
   return put_in_front(folder, "libcuda.so", counter, driver_alias, real[0]);
 }
 
-void prepare_start_queue(const std::string& pipes) {
-  const Descriptor file(
-      open((pipes + "/" + StartQueue::file_name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  if (file) write_all(file.get(), std::string(sizeof(StartQueue), '\0'));
-}
-
 std::optional<std::string> path_with_counter(const std::string& folder) {
   Strings path = split(environment("LD_LIBRARY_PATH").value_or(""), ':');
   const auto first = std::find_if(path.begin(), path.end(), [&](const std::string& entry) {
@@ -120,11 +114,12 @@ CounterLink::~CounterLink() {
   if (block_ && block_->launcher == getpid()) hand_over(0);
 }
 
-void CounterLink::take_turns(const std::string& state_directory) {
+void CounterLink::take_turns(const std::string& state_directory, int contexts_at_once) {
   if (!block_) return;
   const std::optional<int> board = turns_.emplace(state_directory).id();
   block_->turn_board = board.value_or(0);
   block_->has_turn_board = board.has_value();
+  block_->contexts_at_once = contexts_at_once;
 }
 
 DriverRecord CounterLink::record() const {

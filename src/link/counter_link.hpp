@@ -18,9 +18,6 @@ namespace gpuguard {
 bool prepare_counter(const std::string& folder, const Inventory& inventory,
                      const Settings& settings, bool may_replace_counter);
 
-// Has the counted clients of the MPS daemon with these `pipes` start CUDA a few at a time.
-void prepare_start_queue(const std::string& pipes);
-
 // LD_LIBRARY_PATH with the counter's `folder` just before the driver. Nothing if that path leads
 // to another driver, which the test then keeps.
 std::optional<std::string> path_with_counter(const std::string& folder);
@@ -35,8 +32,9 @@ class CounterLink {
   ~CounterLink();
 
   // Has the test take turns on its cards with all whose ledger is in `state_directory`, which must
-  // exist by now. Call it before the test starts.
-  void take_turns(const std::string& state_directory);
+  // exist by now. Unless `contexts_at_once` is 0, it also queues with them to make its contexts.
+  // Call it before the test starts.
+  void take_turns(const std::string& state_directory, int contexts_at_once);
 
   // Null if this test's allocations are not counted. Its devices are `devices`, in order.
   CounterBlock* block() const { return block_; }
@@ -49,7 +47,7 @@ class CounterLink {
   bool is_in_device_call() const;
   // The pids of those that are in the driver, starting CUDA or making a context.
   std::vector<int> starters() const;
-  // How long the test has waited behind other tests to do so, or for its turns on a card.
+  // How long the test has waited behind other tests to make contexts, or for its turns on a card.
   double seconds_queued() const { return block_ ? 1e-9 * static_cast<double>(block_->queued) : 0; }
   // What the driver has answered so far, also to processes that have ended.
   DriverRecord record() const;

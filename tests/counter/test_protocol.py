@@ -27,10 +27,6 @@ def test_case(build_program, loaded, program, case):
     assert run(build_program(program), case, env=loaded).output == ""
 
 
-def test_the_queue_to_start_cuda(build_program, loaded):
-    assert run(build_program("start_queue"), env=loaded).output == ""
-
-
 @pytest.mark.parametrize(
     ("name", "real", "prefix"), [("counter", "driver", "cu"), ("nvml", "real_nvml", "nvml")]
 )
