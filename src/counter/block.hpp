@@ -158,7 +158,8 @@ struct CounterBlock {
   // The nanoseconds that the test has spent behind other tests, to make a context or for a turn.
   std::atomic<std::int64_t> queued;
   std::atomic<std::int64_t> queue_noted_at;  // how far that has been added up
-  // Its processes that a queue for contexts has let through, until they are done.
+  // Its processes that a queue for contexts has let through, until they are done. One that dies
+  // meanwhile stays counted, and the test then waits in no such queue again.
   std::atomic<int> past_queue;
 
   Device devices[most_devices];

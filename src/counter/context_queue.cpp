@@ -15,17 +15,18 @@ constexpr std::int64_t longest_standstill = 500'000'000;
 // One that seems to be further back finds the queue at a standstill.
 constexpr int longest_context_queue = 256;
 
-// Each context then unpacks or compiles all the program's kernels, which processes can do at once.
-bool loads_kernels_eagerly() {
-  constexpr int eager = 1;
+// Otherwise a context comes with all the program's kernels, which processes can unpack or compile
+// side by side.
+bool loads_kernels_lazily() {
+  constexpr int lazy = 2;
   int mode = 0;
-  return DRIVER(cuModuleGetLoadingMode)(&mode) == success && mode == eager;
+  return DRIVER(cuModuleGetLoadingMode)(&mode) == success && mode == lazy;
 }
 
 }  // namespace
 
 QueuePlace::QueuePlace(CounterBlock& block, int device) : block_(block) {
-  if (block.contexts_at_once == 0 || loads_kernels_eagerly()) return;
+  if (block.contexts_at_once == 0 || !loads_kernels_lazily()) return;
   TurnBoard::Card* card = card_on_board(device);
   if (!card) return;
   queue_ = &card->context_queue;
@@ -41,12 +42,13 @@ QueuePlace::~QueuePlace() {
   count_as_served(ticket_ + 1);
 }
 
-// Only coming nearer the front counts as movement, so the wait ends whatever is on the board.
+// A test's processes go in together, so that a test does not wait for itself. Only coming nearer
+// the front counts as movement, so the wait ends whatever is on the board.
 void QueuePlace::wait() {
   std::int64_t now = nanoseconds_now();
   std::int64_t moved_at = now;
   int least_ahead = longest_context_queue;
-  while (!block_.is_ending) {
+  while (!block_.is_ending && block_.past_queue == 0) {
     const std::uint32_t served = queue_->served;
     const auto ahead = static_cast<int>(ticket_ - served);
     if (ahead < block_.contexts_at_once) return;
@@ -59,8 +61,7 @@ void QueuePlace::wait() {
     constexpr std::int64_t moment = 10'000'000;  // by which the launcher's clock may run ahead
     sleep_while(queue_->served, served, moment);
     const std::int64_t before = std::exchange(now, nanoseconds_now());
-    // Behind one of its own test, a process would wait in a serial run too.
-    if (block_.past_queue == 0) block_.add_queued(before, now);
+    block_.add_queued(before, now);
   }
 }
 

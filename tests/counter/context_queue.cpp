@@ -76,10 +76,16 @@ void nobody_leaves() {
   EXPECT(block->queued >= standstill && block->past_queue == 0);
 }
 
-void behind_its_own_test() {
+void its_own_test_is_inside() {
   make_board();
   block->past_queue = 1;
-  EXPECT(served_on_entry_behind(2) == 3 && block->queued == 0);
+  EXPECT(served_on_entry_behind(40) == 0 && block->queued == 0);
+}
+
+void its_own_test_goes_in() {
+  make_board();
+  queue->issued = 40;
+  EXPECT(served_on_entry([] { block->past_queue |= block->queued > 0; }) == 0);
 }
 
 void queue_of_another_card() {
@@ -97,7 +103,6 @@ void told_not_to_queue() {
 
 void eager_loading() {
   make_board();
-  setenv("CUDA_MODULE_LOADING", "EAGER", 1);
   EXPECT(served_on_entry_behind(40) == 0 && queue->issued == 40);
 }
 
@@ -120,7 +125,7 @@ void damaged_board() {
 
 int main(int, char** argv) {
   run_case(argv[1],
-           {CASE(free_place), CASE(one_leaves), CASE(nobody_leaves), CASE(behind_its_own_test),
-            CASE(queue_of_another_card), CASE(told_not_to_queue), CASE(eager_loading),
-            CASE(numbers_that_wrap_around), CASE(damaged_board)});
+           {CASE(free_place), CASE(one_leaves), CASE(nobody_leaves), CASE(its_own_test_is_inside),
+            CASE(its_own_test_goes_in), CASE(queue_of_another_card), CASE(told_not_to_queue),
+            CASE(eager_loading), CASE(numbers_that_wrap_around), CASE(damaged_board)});
 }
