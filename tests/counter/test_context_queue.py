@@ -4,7 +4,8 @@ import time
 
 import pytest
 from harness import run
-from suite import wait_until
+from suite import LIMIT, wait_until
+from verdicts.stage import MPS
 
 CASES = """free_place one_leaves nobody_leaves its_own_test_is_inside its_own_test_goes_in
 queue_of_another_card told_not_to_queue numbers_that_wrap_around damaged_board""".split()  # noqa: SIM905
@@ -44,3 +45,35 @@ def test_another_runs_contexts_hold_a_test_up_for_a_while_and_no_longer(stage, t
     for gate in gates.values():
         gate.unlink()
     assert [stage.finish(ctest).code for ctest in runs] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("env", "properties", "tickets"),
+    [({}, "", 3), (MPS, "", 3), ({}, "TIMEOUT -1", 0)],
+    ids=["default", "mps", "ctest-keeps-the-clock"],
+)
+def test_each_context_takes_one_ticket(stage, build_program, env, properties, tickets):
+    script = f"{stage.scripted} t ranks=3 take=10 && {build_program('crowd')} 0"
+    stage.env |= env
+    stage.prepare(stage.add("t", f'sh -c "{script}"', properties=properties))
+    assert f"1: {tickets} tickets" in stage.passes("-V").stdout
+
+
+@pytest.mark.parametrize(
+    ("steps", "hang_timeout", "verdict"),
+    [("", 0, "Passed"), ("sleep=60", 0, "Timeout"), ("", LIMIT, "Passed")],
+)
+def test_the_clock_stands_still_in_the_queue(stage, build_program, steps, hang_timeout, verdict):
+    # It takes some seconds more to look at a test that seems to hang, and to read its stacks.
+    seconds_in_queue = LIMIT + (3 if hang_timeout else 1)
+    is_long = stage.marks / "long"
+    stage.prepare(
+        stage.add("crowd", f"{build_program('crowd')} {seconds_in_queue} {is_long}")
+        + stage.act("t", f"take=10 {steps}", "GPU_MEMORY 10M", f"TIMEOUT {LIMIT}")
+    )
+    crowd = stage.begin("crowd")
+    wait_until(is_long.exists)
+    test = stage.begin("t", GPUGUARD_HANG_TIMEOUT=hang_timeout)
+    assert stage.finish(test).verdicts == {"t": verdict}
+    assert stage.attempts("t") == 1
+    assert stage.finish(crowd).code == 0
