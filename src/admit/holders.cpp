@@ -87,7 +87,7 @@ std::string describe_wait(const Claim& waiter, const std::vector<Claim>& others,
                          ? "the whole GPU"
                          : mib_text(part.taken() > 0 ? part.taken() : part.wanted)) +
                     (part.taken() == 0                         ? ", ahead in the queue"
-                     : competitor.pace == Claim::Pace::stopped ? ", suspended"
+                     : competitor.pace == Claim::Pace::stopped ? ", suspended or killed"
                      : competitor.owner != Claim::Owner::test  ? ", left behind"
                                                                : "") +
                     ")");

@@ -53,6 +53,7 @@ bool add_within_allowance(int device, Bytes bytes) {
 }  // namespace
 
 bool ask_for(int device, Bytes bytes) {
+  if (block().lifeline.is_cut()) return false;
   if (add_within_allowance(device, bytes)) return true;
   Asking asking;
   // The thread that asked before may have been given enough for both.

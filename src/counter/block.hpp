@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "counter/block_record.hpp"
+#include "counter/lifeline.hpp"
 
 namespace gpuguard {
 
@@ -26,7 +27,7 @@ constexpr const char* nvml_alias = "libgpuguard_real_nvml.so";
 // goes with the last process that has it. Sizes are bytes. A new block is all zeros.
 struct CounterBlock {
   // A counter leaves a block of any other version alone, and its test is then not counted.
-  static constexpr std::uint64_t current_version = 0x6770756775617207;
+  static constexpr std::uint64_t current_version = 0x6770756775617208;
   // Holds "<id> <token>".
   static constexpr const char* variable = "GPUGUARD_COUNTER";
   // Tells the launcher of a request. It is ignored by default, so a stray one does no harm.
@@ -129,6 +130,9 @@ struct CounterBlock {
 
   // The process that answers requests. It may hand over to another, and is 0 once none will.
   std::atomic<int> launcher;
+  // Once it is cut, the test has failed and its claim is going to other tests. So its processes are
+  // refused any more memory.
+  Lifeline lifeline;
 
   // Written by the test.
   std::atomic<bool> is_pool;       // it read the free memory, and took a fifth or more in one piece

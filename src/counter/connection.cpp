@@ -40,8 +40,8 @@ bool signal_launcher(int launcher) {
 }
 
 // Returns false if the launcher is gone. It also returns when another has taken its place.
-bool wait_for(int launcher, const CounterBlock& block, CounterBlock::Process& entry) {
-  if (!signal_launcher(launcher)) return false;
+bool wait_for(int launcher, CounterBlock& block, CounterBlock::Process& entry) {
+  if (block.lifeline.is_cut() || !signal_launcher(launcher)) return false;
   std::int64_t look_at = nanoseconds_now() + time_between_looks;
   while (entry.answer == Answer::pending && block.launcher == launcher) {
     const std::int64_t now = nanoseconds_now();
@@ -95,7 +95,8 @@ Answer ask_launcher(CounterBlock& block, CounterBlock::Process& entry, Request r
     entry.request = Request::none;
     break;
   }
-  return entry.answer;
+  return entry.answer == Answer::pending && block.lifeline.is_cut() ? Answer::refuse
+                                                                    : entry.answer.load();
 }
 
 }  // namespace gpuguard::counter

@@ -14,8 +14,8 @@ CounterBlock* attach_block();
 
 bool is_launcher_there(const CounterBlock& block);
 
-// Sleeps until the answer comes. It is `pending` if the launcher is gone. No other thread may use
-// `entry` for a request meanwhile.
+// Sleeps until the answer comes. If the launcher is gone it is `pending`, or `refuse` if the
+// lifeline is cut. No other thread may use `entry` for a request meanwhile.
 Answer ask_launcher(CounterBlock& block, CounterBlock::Process& entry, Request request, int device,
                     std::int64_t bytes);
 

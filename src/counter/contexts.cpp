@@ -50,8 +50,8 @@ Status make_context(int device, Call call, Record record) {
     if (answer == Answer::refuse) return {out_of_memory};
     if (answer == Answer::pending) add_contexts(device, 1);
     const Status status = [&] {
-      const Starting starting(device);
-      return call();
+      const Starting starting(device);  // it may queue for longer than its launcher lives
+      return block().lifeline.is_cut() ? Status{out_of_memory} : call();
     }();
     if (status == success) {
       record(++contexts.last_serial);

@@ -204,8 +204,7 @@ class Attempt {
   // leave a server too, but not a rank whose MPI launcher has gone. One that fails leaves only
   // strays.
   bool has_strays(int status) const {
-    if (job_.placement.visible.empty() || job_.is_interactive || job_.leaves_servers ||
-        !Child::has_survivors())
+    if (job_.placement.visible.empty() || job_.may_leave_processes() || !Child::has_survivors())
       return false;
     if (has_failed(status)) return true;
     const std::vector<int> survivors = children_of(getpid());

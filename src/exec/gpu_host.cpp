@@ -63,6 +63,8 @@ GpuHost::GpuHost(const Job& job, const Command& command, const Run& run, GpuMoni
       history_(machine_, gate_) {
   reports_.resize(1);
   const bool is_limited = admission_.demand.pool > 0 || run.settings.is_on("ENFORCE", false);
+  // A test can still pass without a node's keeper, but not without its launcher.
+  if (!node && !job_.may_leave_processes()) counter_.hold_lifeline();
   if (counter_.block())
     counter_.block()->asks_at_exit = known_overhead() == 0 || is_limited || node;
   Gate::Surroundings& surroundings = gate_.surroundings();

@@ -114,6 +114,10 @@ CounterLink::~CounterLink() {
   if (block_ && block_->launcher == getpid()) hand_over(0);
 }
 
+void CounterLink::hold_lifeline() const {
+  if (block_) block_->lifeline.hold();
+}
+
 void CounterLink::take_turns(const std::string& state_directory, int contexts_at_once) {
   if (!block_) return;
   const std::optional<int> board = turns_.emplace(state_directory).id();
@@ -128,6 +132,7 @@ DriverRecord CounterLink::record() const {
 
 void CounterLink::hand_over(int launcher) const {
   if (!block_) return;
+  block_->lifeline.let_go();
   block_->launcher = launcher;
   for (CounterBlock::Process* process : asking()) wake(*process);
 }

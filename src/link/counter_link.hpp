@@ -31,6 +31,8 @@ class CounterLink {
   // Unless it has handed over, processes that are still there go on uncounted.
   ~CounterLink();
 
+  // Should this process be killed before it hands over, the test gets no more GPU memory.
+  void hold_lifeline() const;
   // Has the test take turns on its cards with all whose ledger is in `state_directory`, which must
   // exist by now. Unless `contexts_at_once` is 0, it also queues with them to make its contexts.
   // Call it before the test starts.

@@ -110,6 +110,9 @@ struct Job {
   bool leaves_servers = false;  // what it leaves running is meant to stay
   bool is_interactive = false;  // it may outlive an interrupt, as a debugger does
 
+  // Otherwise, whatever is still running when it fails is a stray.
+  bool may_leave_processes() const { return leaves_servers || is_interactive; }
+
   template <class Visit>
   void fields(Visit&& visit) {
     visit("name", name);

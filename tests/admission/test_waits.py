@@ -1,8 +1,6 @@
 """Every wait ends, and none that the guard itself causes decides a verdict."""
 
-import os
 import re
-import signal
 import time
 from urllib.parse import unquote
 
@@ -55,7 +53,7 @@ def test_the_wait_for_a_test_that_has_lost_its_launcher_is_limited(stage):
     )
     ctest = stage.begin(".*", "-j2", **IMPATIENT)
     stage.reach("held")
-    os.kill(stage.claim("orphan").launcher, signal.SIGKILL)
+    stage.kill_launcher("orphan")
     stage.mark("killed")
     ctest.wait(BEFORE_A_MARK_IS_GIVEN_UP)
     stage.mark("release")

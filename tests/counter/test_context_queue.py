@@ -5,7 +5,7 @@ import time
 import pytest
 from harness import run
 from suite import LIMIT, wait_until
-from verdicts.stage import MPS
+from verdicts.stage import MPS, is_gone
 
 CASES = """free_place one_leaves nobody_leaves its_own_test_is_inside its_own_test_goes_in
 queue_of_another_card told_not_to_queue numbers_that_wrap_around damaged_board""".split()  # noqa: SIM905
@@ -77,3 +77,20 @@ def test_the_clock_stands_still_in_the_queue(stage, build_program, steps, hang_t
     assert stage.finish(test).verdicts == {"t": verdict}
     assert stage.attempts("t") == 1
     assert stage.finish(crowd).code == 0
+
+
+def test_a_process_whose_launcher_is_killed_while_it_queues_gets_no_context(stage, build_program):
+    is_long = stage.marks / "long"
+    script = stage.write("script", '"$@" &\nwait')
+    stage.prepare(
+        stage.add("crowd", f"{build_program('crowd')} 20 {is_long}")
+        + stage.act("orphan", "gpu=0 mark=made", prefix=f"sh {script}")
+    )
+    stage.begin("crowd")
+    wait_until(is_long.exists)
+    stage.begin("orphan")
+    wait_until(lambda: stage.claim("orphan").held > 0 and stage.attempts("orphan"))
+    stage.kill_launcher("orphan")
+    stage.kill_launcher("crowd")
+    wait_until(lambda: is_gone(stage.pids("orphan")[0]))
+    assert stage.attempts("made") == 0

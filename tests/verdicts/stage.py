@@ -185,6 +185,12 @@ class Stage(Suite):
     def claim(self, name):
         return self.claims().get(name, Claim())
 
+    def kill_launcher(self, name):
+        """Returns once it is dead."""
+        launcher = self.claims()[name].launcher
+        os.kill(launcher, signal.SIGKILL)
+        wait_until(lambda: is_gone(launcher))
+
     def waiting(self, *names):
         wait_until(lambda: all(self.claim(name).is_waiting for name in names))
 

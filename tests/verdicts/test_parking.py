@@ -186,7 +186,7 @@ def test_no_process_stays_parked(stage, blow):
     if blow == "ctrl-c":
         os.killpg(deadlock.young.pid, signal.SIGINT)
     else:
-        os.kill(stage.claim("young").launcher, signal.SIGKILL)
+        stage.kill_launcher("young")
     wait_until(lambda: is_gone(stage.pids("young")[0]))
     assert deadlock.finish().get("young") != "Passed"
     assert (deadlock.results[0].code, deadlock.attempts()) == (0, [1, 1])
