@@ -30,7 +30,7 @@ class Asking {
   Asking(const Asking&) = delete;
   Asking& operator=(const Asking&) = delete;
 
-  // Waits for the answer. It is `pending` if the launcher is gone.
+  // Waits for the answer. It is `pending` or `refuse` if the launcher is gone: see ask_launcher().
   Answer ask(Request request, int device, Bytes bytes = 0);
 };
 
