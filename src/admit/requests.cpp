@@ -20,7 +20,15 @@ Mib capacity_if_alone(const Decision& d, Position position) {
          met_serially_on(d.memory(position), d.claim, *d.seen.view);
 }
 
-// A call that tests have robbed of its memory waits for them, and is then made again.
+// Unguarded programs have come since it was promised this memory. A test that is alone has been
+// promised no amount, and may only be probing for room.
+bool is_promise_broken(const Decision& d, const Request& request) {
+  const Mib least = d.footprint.least(request);
+  return !d.claim.is_alone() && least <= d.held(request.position) &&
+         least > d.seen.view->rooms.at(request.position).capacity;
+}
+
+// A call that others have robbed of its memory waits for them, and is then made again.
 void settle_refusal(Decision& d, Request request) {
   if (!d.has_exact_view() || d.seen.view->rooms.count(request.position) == 0)
     return d.ask_for_look(Look::exactly, {request.position});
@@ -34,7 +42,7 @@ void settle_refusal(Decision& d, Request request) {
   const bool is_due_to_tests =
       may_be_robbed && d.footprint.least(request) <= capacity_if_alone(d, request.position);
   d.state.unsettled_until = 0;
-  if (can_repeat && is_due_to_tests) {
+  if (can_repeat && (is_due_to_tests || is_promise_broken(d, request))) {
     ++d.state.history.repeats;
     d.actions.answers.emplace_back(request, Answer::hold_to_repeat);
     request.kind = request.bytes > 0 ? Request::Kind::memory : Request::Kind::context;

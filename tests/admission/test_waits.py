@@ -4,6 +4,7 @@ import re
 import time
 from urllib.parse import unquote
 
+import pytest
 from suite import LIMIT
 from verdicts.stage import listed, meet
 
@@ -102,3 +103,19 @@ def test_in_a_container_the_runs_own_tests_are_no_strangers(stage):
     (journal,) = stage.binary.glob("gpuguard/runs/*/journal")
     reasons = [unquote(text) for text in re.findall(r"reason=([^,\n]*)", journal.read_text())]
     assert reasons and all(re.search(r"held by test holder \([^)]*\)$", text) for text in reasons)
+
+
+@pytest.mark.parametrize("verdict", ["Passed", "Failed"], ids=["it-ends", "it-stays"])
+def test_memory_that_was_promised_is_awaited_if_another_program_has_taken_it(stage, verdict):
+    stage.prepare(stage.act("t", "gpu=0 mark=ready await=go take=5000", "GPU_MEMORY 5000M"))
+    ctest = stage.begin("t", GPUGUARD_WAIT_TIMEOUT=LIMIT if verdict == "Failed" else 60)
+    stage.reach("ready")
+    with stage.other_program(4000):
+        stage.mark("go")
+        if verdict == "Passed":
+            stage.waiting("t")
+        else:
+            ctest.wait(BEFORE_A_MARK_IS_GIVEN_UP)
+    result = stage.finish(ctest)
+    assert (result.verdicts, stage.attempts("t")) == ({"t": verdict}, 1), result.output
+    assert ("gpu-out-of-memory" in result.causes("t")) == (verdict == "Failed")
