@@ -50,8 +50,9 @@ def test_a_refused_call_waits_for_the_memory_and_is_made_again(
     assert stage.finish(thief).verdicts == {"thief": "Passed"}
 
 
-@pytest.mark.parametrize("outsider, mib", [(0, 9000), (6000, 4000)])
-def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib):
+# A call for promised memory is made again, after a wait for the outsider.
+@pytest.mark.parametrize("outsider, mib, calls", [(0, 9000, 1), (6000, 4000, 2)])
+def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib, calls):
     stage.prepare(
         stage.act("t", f"gpu=0 mark=ready await=taken take={mib}", f"{SIZED} NO_RERUN")
         + stage.act("neighbour", "take=100 mark=has outlive=t")
@@ -63,7 +64,7 @@ def test_a_refusal_that_no_test_caused_stands(stage, outsider, mib):
         stage.mark("taken")
         result = stage.finish(run)
     assert result.verdicts == {"t": "Failed", "neighbour": "Passed"}
-    assert stage.use()[0].refused == 1
+    assert stage.use()[0].refused == calls
 
 
 @pytest.mark.parametrize("needs", [SIZED, f"{SIZED} NO_RERUN", "NO_RERUN"])
